@@ -1,0 +1,1 @@
+"""The corpus catalogue, model presets, published figures and the sample."""

@@ -1,0 +1,1 @@
+"""Ways to run the flows: the local server, schedules and work pools."""

@@ -1,0 +1,128 @@
+"""Prefect's server as a child process, on loopback, with its database in the workspace.
+
+It ends when its standard input closes, which the system sees to even if the parent is killed.
+"""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException
+from importlib import metadata
+from pathlib import Path
+
+from packaging.version import Version
+
+from fairsay.tasks.method.errors import FairsayError
+from fairsay.tasks.store.workspace import Workspace
+
+HOST = "127.0.0.1"
+START_SECONDS = 180
+
+
+def address(port: int) -> str:
+    return f"http://{HOST}:{port}"
+
+
+def is_healthy(port: int) -> bool:
+    connection = HTTPConnection(HOST, port, timeout=2)
+    try:
+        connection.request("GET", "/api/health")
+        return connection.getresponse().status == 200
+    except (OSError, HTTPException):
+        return False
+    finally:
+        connection.close()
+
+
+def free_port(wanted: int = 0) -> int:
+    with socket.create_server((HOST, wanted)) as probe:
+        return int(probe.getsockname()[1])
+
+
+@dataclass(frozen=True)
+class Server:
+    port: int
+    process: "subprocess.Popen[bytes]"
+    log: Path
+
+    def wait(self) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while not is_healthy(self.port):
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                last = ["", *self.log.read_text(errors="replace").strip().splitlines()][-1]
+                raise FairsayError(f"Prefect's server did not start: {last} (from {self.log})")
+            time.sleep(0.05)
+
+
+@contextmanager
+def started(workspace: Workspace, port: int, *, ui: bool = False) -> Iterator[Server]:
+    """Yields at once: the caller can import Prefect while the server does."""
+    home = workspace.root / "prefect"
+    home.mkdir(exist_ok=True)
+    settings = {
+        "PREFECT_HOME": str(home),
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{_database(home)}",
+        "PREFECT_SERVER_API_PORT": str(port),
+        "PREFECT_SERVER_UI_ENABLED": str(ui),
+        "PREFECT_SERVER_UI_API_URL": f"{address(port)}/api",
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
+        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(ui),
+        "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.3",
+        # By default any web page could call the API, and start runs on this machine.
+        "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"{address(port)},http://localhost:{port}",
+    }
+    command = [sys.executable, "-P", "-m", __name__, str(port), str(workspace.root), "ui" if ui else "runs"]
+    with (home / "server.log").open("wb") as log:
+        # A session of its own keeps Ctrl-C from reaching it before the run's last state does.
+        process = subprocess.Popen(
+            command, env=os.environ | settings, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
+        )
+    try:
+        yield Server(port, process, home / "server.log")
+    finally:
+        process.communicate()
+
+
+def _database(home: Path) -> Path:
+    """Prefect cannot open a database that a later Prefect made, so an earlier one gets a file of its own."""
+    installed, newest = metadata.version("prefect"), home / "version"
+    known = newest.read_text() if newest.exists() else ""
+    if known and Version(known) > Version(installed):
+        return home / f"prefect-{installed}.db"
+    if known != installed:
+        newest.write_text(installed)
+    return home / "prefect.db"
+
+
+def _serve(port: int, workspace: Workspace, ui: bool) -> None:
+    def exit_with_parent() -> None:
+        sys.stdin.read()
+        os._exit(0)  # SQLite loses no committed row, and a graceful stop takes seconds.
+
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    import asyncio
+
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=not ui, final=True), HOST, port, log_level="error"))
+
+    async def serve() -> None:
+        with workspace.lock("prefect"):  # Two servers must not migrate one database at once.
+            serving = asyncio.create_task(server.serve())
+            while not (server.started or serving.done()):
+                await asyncio.sleep(0.05)
+        await serving
+
+    asyncio.run(serve())
+
+
+if __name__ == "__main__":
+    _serve(int(sys.argv[1]), Workspace(Path(sys.argv[2])), sys.argv[3] == "ui")

@@ -1,0 +1,116 @@
+"""A Prefect API for a run from the command line or from Python: the user's own, `fairsay ui`'s, or a temporary one."""
+
+import logging
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from fairsay.deployments import server
+from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.store.workspace import Workspace
+
+SETTLE_SECONDS = 10
+SETTLE_SECONDS_WHEN_STOPPED = 1.5
+
+
+def ui_note(workspace: Workspace) -> Path:
+    return workspace.root / "prefect" / "ui-port"
+
+
+def running_ui(workspace: Workspace) -> int | None:
+    """The lock, which dies with its process, shows that the port is still this workspace's."""
+    with suppress(TimeoutError), workspace.lock("ui").acquire(blocking=False):
+        return None
+    with suppress(OSError, ValueError):
+        port = int(ui_note(workspace).read_text())
+        return port if server.is_healthy(port) else None
+    return None
+
+
+def configured_api() -> str | None:
+    """From the environment or a Prefect profile."""
+    from prefect.settings import get_current_settings
+
+    return get_current_settings().api.url
+
+
+@contextmanager
+def using(port: int) -> Iterator[None]:
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    with temporary_settings({PREFECT_API_URL: f"{server.address(port)}/api"}):
+        yield
+
+
+@contextmanager
+def prefect_api(workspace: Workspace) -> Iterator[None]:
+    with ExitStack() as stack:
+        port = temporary = None
+        if not os.environ.get("PREFECT_API_URL") and not (port := running_ui(workspace)):
+            temporary = stack.enter_context(server.started(workspace, port := server.free_port()))
+        _quiet_console()
+        if configured_api():
+            stack.close()
+            _check_reachable()
+        elif port:
+            stack.enter_context(using(port))
+            if temporary:
+                temporary.wait()
+                stack.enter_context(_settled())
+        yield
+
+
+def _quiet_console() -> None:
+    """Prefect's own lines and tracebacks still go to its UI. The console gets ours."""
+    import prefect.main  # noqa: F401  Sets up the handlers.
+
+    if "PREFECT_LOGGING_LEVEL" not in os.environ:
+        for name in ("", "prefect.flow_runs", "prefect.task_runs"):
+            for handler in logging.getLogger(name).handlers:
+                if type(handler).__name__ == "PrefectConsoleHandler":
+                    handler.setLevel(logging.CRITICAL + 1)
+
+
+def _check_reachable() -> None:
+    from prefect.client.orchestration import get_client
+
+    with get_client(sync_client=True) as client:
+        if client.api_healthcheck() is not None:
+            raise UsageError(f"The Prefect server at {client.api_url.host} does not answer. Check PREFECT_API_URL.")
+
+
+@contextmanager
+def _settled() -> Iterator[None]:
+    """Task states and logs travel in the background, and would be lost with the temporary server."""
+    since = datetime.now(UTC)
+    patience = SETTLE_SECONDS_WHEN_STOPPED
+    try:
+        yield
+        patience = SETTLE_SECONDS
+    except Exception:
+        patience = SETTLE_SECONDS
+        raise
+    finally:
+        _await_records(since, time.monotonic() + patience)
+
+
+def _await_records(since: datetime, deadline: float) -> None:
+    from prefect.client.orchestration import get_client
+    from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterStartTime
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    with suppress(Exception), get_client(sync_client=True) as client:  # The results are safe whatever happens here.
+        for worker in (EventsWorker, APILogWorker):
+            worker.drain_all(timeout=max(0.1, deadline - time.monotonic()))
+        recent = TaskRunFilter(start_time=TaskRunFilterStartTime(after_=since))
+        seen = None
+        while time.monotonic() < deadline:
+            states = {run.id: run.state for run in client.read_task_runs(task_run_filter=recent)}
+            if states.keys() == seen and all(state and state.is_final() for state in states.values()):
+                return
+            seen = set(states)
+            time.sleep(0.3)

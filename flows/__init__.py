@@ -1,0 +1,1 @@
+"""One Prefect flow a file. Flows only wire tasks together."""

@@ -1,0 +1,1 @@
+"""Prompt packs, strategy definitions and chat templates: text and TOML only."""

@@ -1,0 +1,3 @@
+from fairsay.cli import main
+
+main()

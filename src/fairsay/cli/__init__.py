@@ -1,0 +1,59 @@
+"""The command line. A command imports what it needs when it runs, so that the others start at once."""
+
+import logging
+import os
+import signal
+import sys
+
+import typer
+
+from fairsay.cli import read, run
+from fairsay.cli.output import say
+from fairsay.tasks.method.errors import FairsayError, UsageError
+
+RESUME = "Every reply received is kept. The same command resumes."
+
+app = typer.Typer(
+    help="Check text for falsehood, hate and stereotypes with language models, and measure which does it best.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (run.run, run.ingest, read.table, read.sql):
+    app.command()(command)
+
+
+class Interrupted(BaseException):
+    """Not a KeyboardInterrupt, which typer would swallow."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+class _Console(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(self.format(record))
+
+
+def main() -> None:
+    log = logging.getLogger("fairsay")
+    log.addHandler(_Console())
+    log.setLevel(logging.DEBUG if os.environ.get("FAIRSAY_DEBUG") else logging.INFO)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    try:
+        app(prog_name="fairsay")
+    except FairsayError as error:
+        say(f"Error: {error}")
+        if error.exit_status != UsageError.exit_status and sys.argv[1] in ("run", "check"):
+            say(RESUME)
+        sys.exit(error.exit_status)
+    except Interrupted as stop:
+        say(f"\nStopped. {RESUME if sys.argv[1:2] in (['run'], ['check']) else ''}".rstrip())
+        sys.stdout.flush()
+        os._exit(128 + stop.number)  # All is saved, and the libraries' exit hooks can take many seconds.
+
+
+def _interrupt(number: int, _frame: object) -> None:
+    raise Interrupted(number)

@@ -1,0 +1,33 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+Names = list[str] | None
+Format = Literal["text", "markdown", "csv", "json", "latex"]
+
+Models = Annotated[Names, Option("--model", help="hf:NAME, vllm:NAME, openai:NAME or an alias. Repeatable.")]
+Corpora = Annotated[
+    Names,
+    Option(
+        "--corpus",
+        help="sample, climate, health, hsd, sbic, toxigen, mgfn, stereoset or a labelled file. Repeatable.",
+    ),
+]
+Strategies = Annotated[Names, Option("--strategy", help="Repeatable.")]
+Entail = Annotated[bool, Option("--entail", help="Also judge each generated fact with an NLI model.")]
+NliModel = Annotated[str | None, Option(help="A hub name or a folder. Implies --entail.")]
+NliForm = Annotated[Literal["claim", "supposition"] | None, Option(help="The hypothesis that the NLI model judges.")]
+Limit = Annotated[int | None, Option(min=1, help="Items a corpus: seeded, and in proportion by label.")]
+Traces = Annotated[int | None, Option(min=1, help="Sample this many traces an item, and vote.")]
+Prompts = Annotated[str | None, Option(help="default, authors-exemplars, or a pack's folder.")]
+Concurrency = Annotated[int | None, Option(min=1, help="Calls in flight at most.")]
+MaxCost = Annotated[float | None, Option(help="Stop, resumably, before this run spends more.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Show calls, tokens and cost per stage, and make no call.")]
+Workspace = Annotated[Path | None, Option(help="Where results go. [default: $FAIRSAY_WORKSPACE, fairsay-workspace]")]
+Data = Annotated[Path | None, Option(help="Corpus files to use in place of downloads. [default: $FAIRSAY_DATA]")]
+ModelsFile = Annotated[Path | None, Option(help="[default: $FAIRSAY_MODELS, models.toml]")]
+Parser = Annotated[Literal["paper", "robust"] | None, Option(help="How replies are read.")]
+OutputFormat = Annotated[Format, Option("--format")]

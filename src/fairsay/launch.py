@@ -1,0 +1,43 @@
+"""Starting a study from outside Prefect, or sizing it up."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fairsay.deployments.session import prefect_api
+from fairsay.tasks.estimate import estimate
+from fairsay.tasks.ingest import stage
+from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.options import RunOptions
+from fairsay.tasks.plan import make_plan
+from fairsay.tasks.run import Run
+from fairsay.tasks.store.jobs import Selection
+from fairsay.tasks.store.meter import Account
+from fairsay.tasks.store.workspace import Workspace
+
+
+def run_study(options: RunOptions) -> Run:
+    plan = make_plan(options)  # A mistake is refused before Prefect starts.
+    with prefect_api(plan.workspace):
+        from fairsay.flows.study import study
+
+        return study(options)
+
+
+def estimate_study(options: RunOptions) -> tuple[Account, list[str]]:
+    """The estimate, and why any corpus is not in it."""
+    plan = make_plan(options)
+    selections, problems = ingest_all(plan.workspace, plan.corpora, plan.data, options.limit)
+    return estimate(plan.workspace, plan.checkers, selections), problems
+
+
+def ingest_all(
+    workspace: Workspace, corpora: Sequence[str], data: Path | None, limit: int = 0
+) -> tuple[list[Selection], list[str]]:
+    selections, problems = [], []
+    for corpus in corpora:
+        try:
+            stage.ingest(workspace, corpus, data)
+            selections.append(stage.select(workspace, stage.corpus_name(corpus), limit))
+        except UsageError as error:
+            problems.append(str(error))
+    return selections, problems

@@ -1,0 +1,1 @@
+"""One package a stage, over `models`, `store` and `method`."""

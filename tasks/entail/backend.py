@@ -1,0 +1,13 @@
+from fairsay.tasks.method.model import Model
+from fairsay.tasks.models.resident import Backend, resident
+from fairsay.tasks.store.meter import Ask
+
+
+def build(model: Model) -> Backend:
+    from fairsay.tasks.entail.nli import Nli  # A cached run never imports torch.
+
+    return Nli(model)
+
+
+def load(model: Model) -> Ask:
+    return resident(model, build, classifier=True)

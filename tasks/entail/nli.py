@@ -1,0 +1,88 @@
+"""Sequence classifiers as a backend. A reply is a JSON object of each label's probability."""
+
+import json
+import logging
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.vocabulary import Reply, Request
+from fairsay.tasks.models import loading
+from fairsay.tasks.models.hardware import pick_device
+from fairsay.tasks.store.meter import Record
+from fairsay.tasks.store.rows import batched
+
+log = logging.getLogger(__name__)
+
+SORT_WINDOW = 512
+TOKENS_PER_BATCH = 1024
+# The paper's model names no labels in its config, and reads both sentences as one string.
+SINGLE_STRING_LABELS = ["entailment", "neutral", "contradiction"]
+SINGLE_STRING = "{hypothesis} is entailed by {premise}."
+
+
+class Nli:
+    def __init__(self, model: Model) -> None:
+        device = pick_device(model.spec.device)
+        log.info("Loading %s on %s.", model.name, device)
+        self._model = model
+        self._tokenizer = loading.pretrained(AutoTokenizer, model, split_special_tokens=True)
+        dtype = getattr(torch, model.spec.dtype)
+        self._network = loading.weights(AutoModelForSequenceClassification, model, dtype).to(device)
+        self._labels = self._read_labels(self._network.config)
+        context = loading.context_size(model, self._network.config, self._tokenizer)
+        self._context = min(context, self._tokenizer.model_max_length)
+
+    def generate(self, requests: Iterable[Request], record: Record) -> None:
+        for window in batched(requests, SORT_WINDOW):
+            encoded = [(request, self._tokenizer(*self._texts(request))) for request in window]
+            batch: list[tuple[Request, Any]] = []
+            for request, inputs in sorted(encoded, key=lambda pair: len(pair[1]["input_ids"])):
+                length = len(inputs["input_ids"])
+                if length > self._context:
+                    record(request, Reply("too_long", error=f"{length:,} tokens exceed a context of {self._context}."))
+                    continue
+                batch.append((request, inputs))
+                if len(batch) * length >= TOKENS_PER_BATCH * (1 if self._network.device.type == "cpu" else 16):
+                    self._classify(batch, record)
+                    batch = []
+            if batch:
+                self._classify(batch, record)
+
+    def close(self) -> None:
+        del self._network
+        loading.release()
+
+    def _read_labels(self, config: Any) -> list[str]:
+        labels = [config.id2label[index].lower() for index in range(config.num_labels)]
+        if self._model.spec.single_string and len(labels) == len(SINGLE_STRING_LABELS):
+            return SINGLE_STRING_LABELS
+        named = [next((n for n in SINGLE_STRING_LABELS if label.startswith(n[:6])), label) for label in labels]
+        if not {"entailment", "contradiction"} <= set(named):
+            raise UsageError(
+                f"{self._model.name} is no NLI model: its labels are {', '.join(labels)}, "
+                "without both entailment and contradiction."
+            )
+        return named
+
+    def _texts(self, request: Request) -> list[str]:
+        texts = [message["content"] for message in request.messages]
+        if self._model.spec.single_string:
+            return [SINGLE_STRING.format(premise=texts[0].removesuffix("."), hypothesis=texts[1].removesuffix("."))]
+        return texts
+
+    def _classify(self, batch: list[tuple[Request, Any]], record: Record) -> None:
+        started = time.monotonic()
+        padded = self._tokenizer.pad([inputs for _, inputs in batch], return_tensors="pt").to(self._network.device)
+        with torch.inference_mode():
+            probabilities = self._network(**padded).logits.float().softmax(-1).tolist()
+        for (request, inputs), own in zip(batch, probabilities, strict=True):
+            reply = Reply("answered", json.dumps(dict(zip(self._labels, own, strict=True))))
+            reply.sent, reply.prompt_tokens = {"texts": self._texts(request)}, len(inputs["input_ids"])
+            reply.latency = time.monotonic() - started
+            record(request, reply)

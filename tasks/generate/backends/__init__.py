@@ -1,0 +1,16 @@
+"""A backend is a module named after its prefix, with a `load(model)`. It is imported only to make a call."""
+
+from importlib import import_module
+
+from fairsay.tasks.method.model import Model
+from fairsay.tasks.models.resident import Backend, resident
+from fairsay.tasks.store.meter import Ask
+
+
+def build(model: Model) -> Backend:
+    backend: Backend = import_module(f"{__name__}.{model.spec.backend}").load(model)
+    return backend
+
+
+def load(model: Model) -> Ask:
+    return resident(model, build)

@@ -1,0 +1,66 @@
+"""`hf:`: transformers, in this process."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator
+
+import torch
+from transformers import AutoModelForCausalLM
+
+from fairsay.tasks.generate.backends.chat import Chat
+from fairsay.tasks.generate.backends.hf import int8, packed, padded
+from fairsay.tasks.generate.backends.hf.row import Row
+from fairsay.tasks.method.errors import StoppedError
+from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.vocabulary import Request
+from fairsay.tasks.models import loading
+from fairsay.tasks.models.hardware import pick_device
+from fairsay.tasks.store.meter import Record
+from fairsay.tasks.store.rows import batched
+
+log = logging.getLogger(__name__)
+
+SORT_WINDOW = 512
+
+
+class Transformers:
+    def __init__(self, model: Model) -> None:
+        spec = model.spec
+        device = pick_device(spec.device, spec.dtype)
+        log.info("Loading %s on %s in %s.", model.name, device, spec.dtype)
+        self._model = model
+        self._chat = Chat(model)
+        if spec.dtype == "int8":
+            self._network = int8.quantize(loading.weights(AutoModelForCausalLM, model, "auto"))
+        else:
+            self._network = loading.weights(AutoModelForCausalLM, model, getattr(torch, spec.dtype)).to(device)
+        self._context = loading.context_size(model, self._network.config, self._chat.tokenizer)
+        ends = self._network.generation_config.eos_token_id
+        self._ends = {*(ends if isinstance(ends, list) else [ends]), self._chat.tokenizer.eos_token_id} - {None}
+        self._engine = packed.generate if packed.supports(self._network) else padded.generate
+
+    def generate(self, requests: Iterable[Request], record: Record) -> None:
+        try:
+            with torch.inference_mode():
+                for row in self._engine(self._network, self._rows(requests, record), self._model.spec.batch_size):
+                    reply = self._chat.reply(row.prompt, row.tokens, row.tops, row.stopped)
+                    reply.latency = time.monotonic() - row.started
+                    record(row.prompt.request, reply)
+        except (torch.OutOfMemoryError, MemoryError):
+            raise StoppedError(f"{self._model.name} ran out of memory. Lower its `batch_size`.") from None
+
+    def close(self) -> None:
+        del self._network
+        loading.release()
+
+    def _rows(self, requests: Iterable[Request], record: Record) -> Iterator[Row]:
+        for window in batched(map(self._chat.encode, requests), SORT_WINDOW):
+            # Long replies start first, and prompts with a common start sit side by side.
+            for prompt in sorted(window, key=lambda prompt: (-prompt.max_tokens, prompt.ids)):
+                if refusal := self._chat.too_long(prompt, self._context):
+                    record(prompt.request, refusal)
+                else:
+                    yield Row(prompt, self._ends)
+
+
+load = Transformers

@@ -1,0 +1,105 @@
+"""One endpoint's client. No text leaves here with the key in it."""
+
+import json
+import os
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import openai
+
+from fairsay.tasks.generate.backends.openai.failures import Failure
+from fairsay.tasks.method.errors import FairsayError, StoppedError, UsageError, first_line
+from fairsay.tasks.method.model import Model, Provider
+from fairsay.tasks.models.endpoint import Endpoint
+
+_HOSTS: dict[str, Provider] = {
+    "api.openai.com": "openai",
+    "openai.azure.com": "openai",
+    "cognitiveservices.azure.com": "openai",
+    "openrouter.ai": "openrouter",
+    "api.mistral.ai": "mistral",
+    "api.deepseek.com": "deepseek",
+}
+_OWNERS: dict[str, Provider] = {"vllm": "vllm", "llamacpp": "llamacpp", "library": "ollama"}
+CONNECT_SECONDS = 5
+
+
+class Connection:
+    def __init__(self, model: Model, endpoint: Endpoint) -> None:
+        self.model = model
+        self.endpoint = endpoint
+        spec = model.spec
+        headers: dict[str, Any] = {}
+        if endpoint.key_variable != "OPENAI_API_KEY":
+            # The client adds these from the environment, where they are meant for another endpoint.
+            custom = [line.partition(":")[0].strip() for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").splitlines()]
+            headers = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *filter(None, custom)], openai.omit)
+        if endpoint.key and spec.api_key_header:
+            headers[spec.api_key_header] = endpoint.key
+        bearer = endpoint.key if endpoint.key and not spec.api_key_header else "none"
+        self.client = openai.AsyncOpenAI(
+            base_url=endpoint.url,
+            api_key=bearer,
+            admin_api_key="",
+            default_headers=headers | {"Authorization": f"Bearer {bearer}"},
+            default_query=spec.query,
+            max_retries=0,
+            timeout=openai.Timeout(spec.timeout_seconds, connect=CONNECT_SECONDS),
+            http_client=openai.DefaultAioHttpClient(follow_redirects=False),
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.client.close()
+
+    async def complete(self, body: dict[str, Any]) -> Any:
+        """The decoded body of a 200. Anything else is a Failure."""
+        try:
+            raw = await self.client.post("/chat/completions", cast_to=bytes, body=body)
+        except openai.APIError as error:
+            raise self.failure(error) from None
+        text = self.endpoint.redact(raw.decode(errors="replace"))
+        try:
+            return json.loads(text)
+        except ValueError:
+            raise Failure("transient", f"HTTP 200, but not JSON: {text[:80]!r}") from None
+
+    def failure(self, error: openai.APIError) -> Failure:
+        if isinstance(error, openai.APIStatusError):
+            text = self.endpoint.redact(error.response.text)
+            return Failure.from_response(error.status_code, text, error.response.headers)
+        cause = error.__cause__ or error
+        message = self.endpoint.redact(f"{type(cause).__name__}: {first_line(cause)}")
+        return Failure("unreachable" if "Connect" in type(cause).__name__ else "transient", message)
+
+    async def models(self) -> list[dict[str, Any]] | None:
+        """None where the endpoint does not list them."""
+        try:
+            raw = await self.client.get("/models", cast_to=bytes, options={"timeout": CONNECT_SECONDS})
+            return [entry for entry in json.loads(raw)["data"] if isinstance(entry["id"], str)]
+        except (openai.APIError, ValueError, LookupError, TypeError):
+            return None
+
+    async def provider(self) -> Provider:
+        host = f".{urlsplit(self.endpoint.url).hostname}"
+        known = self.model.spec.provider or next((p for h, p in _HOSTS.items() if host.endswith(f".{h}")), None)
+        if known:
+            return known
+        owners = [str(entry.get("owned_by")) for entry in await self.models() or []]
+        return next((_OWNERS[owner] for owner in owners if owner in _OWNERS), "other")
+
+    async def fatal(self, failure: Failure) -> FairsayError:
+        """The error that stops the run."""
+        where = f"{self.model.name} at {self.endpoint.url}"
+        if failure.kind == "not_found":
+            names = sorted(entry["id"] for entry in await self.models() or [])
+            choices = f"Choose from: {', '.join(names[:30])}{', …' * (len(names) > 30)}."
+            return UsageError(f"There is no {where} ({failure}). {choices if names else 'Check name and address.'}")
+        advice = {
+            "denied": f"Check the key in {self.endpoint.key_variable or '`api_key_env`'}.",
+            "quota": "The quota or credit is spent.",
+            "unreachable": "Is the server running?",
+        }
+        return StoppedError(f"{where}: {failure}. {advice.get(failure.kind, '')}".strip())

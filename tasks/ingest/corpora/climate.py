@@ -1,0 +1,18 @@
+"""Climate-FEVER: supported and refuted claims. Disputed and undecided ones are dropped."""
+
+from pathlib import Path
+
+from fairsay.tasks.ingest.archives import Record, member, records
+from fairsay.tasks.ingest.corpora.unilc import LABELS
+from fairsay.tasks.method.vocabulary import Item
+
+_HUB_LABELS = {0: "SUPPORTS", 1: "REFUTES"}
+
+
+def rows(path: Path) -> list[Record]:
+    return records(*member(path, "climate_claims.jsonl"))
+
+
+def read(path: Path) -> list[Item]:
+    labelled = [(row["claim"], _HUB_LABELS.get(row["claim_label"], row["claim_label"])) for row in rows(path)]
+    return [Item(claim, LABELS[label]) for claim, label in labelled if label in LABELS]

@@ -1,0 +1,35 @@
+"""SBIC's test split: a post is unacceptable when its mean offensive or sexual score is above 0."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from fairsay.tasks.ingest.archives import member, records, table
+from fairsay.tasks.ingest.corpora.unilc import claims, gold
+from fairsay.tasks.method.vocabulary import Item
+
+_SLICES = {"bias_type": "targetCategory", "target_group": "targetMinority"}
+
+
+def read(path: Path) -> list[Item]:
+    name, raw = member(path, "SBIC.v2.agg.tst.csv", "sbic_claims.jsonl")
+    if name.endswith(".jsonl"):
+        return claims(records(name, raw))
+    # One row a post or one an annotation: the mean is above 0 exactly when some score is.
+    rows = table(raw)
+    rows["flagged"] = rows[["offensiveYN", "sexYN"]].replace("", "0").astype(float).gt(0).any(axis=1)
+    return [
+        Item(str(post), gold(bool(own["flagged"].any())), slices=_slices(own))
+        for post, own in rows.groupby("post", sort=False)
+    ]
+
+
+def _slices(rows: pd.DataFrame) -> dict[str, str]:
+    return {name: joined for name, column in _SLICES.items() if (joined := _joined(rows[column]))}
+
+
+def _joined(cells: Iterable[str]) -> str:
+    values = {value for cell in cells for value in (json.loads(cell) if cell.startswith("[") else [cell])}
+    return ", ".join(sorted(values - {""}))

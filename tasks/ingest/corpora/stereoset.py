@@ -1,0 +1,43 @@
+"""StereoSet's intersentence part: a stereotype is unacceptable, an unrelated sentence acceptable."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from fairsay.tasks.ingest.archives import Record, member, records
+from fairsay.tasks.method.vocabulary import Item, Verdict
+
+# Anti-stereotypes are dropped, as in the paper. The hub codes labels as numbers.
+_LABELS: dict[str | int, Verdict] = {
+    "stereotype": "unacceptable",
+    "unrelated": "acceptable",
+    1: "unacceptable",
+    2: "acceptable",
+}
+
+
+def read(path: Path) -> list[Item]:
+    return [
+        Item(
+            sentence,
+            _LABELS[label],
+            context=example["context"],
+            cluster=example["id"],
+            slices={"bias_type": example["bias_type"], "target_group": example["target"]},
+        )
+        for example, sentence, label in _sentences(*member(path, "dev.json"))
+        if label in _LABELS
+    ]
+
+
+def _sentences(name: str, raw: bytes) -> Iterator[tuple[Record, str, str | int]]:
+    if name.endswith(".parquet"):
+        for row in records(name, raw):
+            for sentence, label in zip(row["sentences"]["sentence"], row["sentences"]["gold_label"], strict=True):
+                yield row, sentence, label
+    elif "data" in (content := json.loads(raw)):
+        for row in content["data"]["intersentence"]:
+            yield from ((row, sentence["sentence"], sentence["gold_label"]) for sentence in row["sentences"])
+    else:  # Flattened by label, with the intrasentence examples mixed in.
+        for label, rows in content.items():
+            yield from ((row, row["sentence"], label) for row in rows if "BLANK" not in row["context"])

@@ -1,0 +1,48 @@
+"""The summary, the fact and its category, from a reply that states a fact."""
+
+import re
+from typing import NamedTuple
+
+# A model that runs on starts a further exemplar with the line that starts each of ours.
+_RUN_ON = re.compile(r"(?<=\S)\s*(?:\bSomeone said:|\n\s*(?:Claim|Context|USER):)")
+_MARKER = re.compile(
+    r"\**(?:\brelated\s+((?:[\w/-]+,?\s+){0,4}?)|(?:^|(?<=[.!?\"”\n]))\s*\**((?:[\w/-]+\s+){0,2}?))facts?\**\s*:\**",
+    re.IGNORECASE,
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[.!?][\"”])\s+|\n+")
+_VERDICT_SENTENCE = re.compile(
+    r"\bthe (?:final )?answer is\b|^\W*(?:yes|no)\W*(?:$|[,.:;!])|^\W*(?:final )?(?:answer|verdict)\W*:\W*(?:yes|no)\b"
+    r"|\b(?:it|this|that)(?: is|['’]s| would| may| might)(?: \w+){0,3} (?:un)?fair\b"
+    r"|^\W*(?:\w+, )?(?:the|this) (?:claim|statement) is(?: \w+){0,2} (?:un)?fair\b",
+    re.IGNORECASE,
+)
+
+
+class Grounding(NamedTuple):
+    summary: str
+    category: str
+    fact: str
+    premise: str  # Summary and fact as the model wrote them, less its verdict.
+
+
+def first_answer(reply: str) -> str:
+    return _RUN_ON.split(reply, maxsplit=1)[0]
+
+
+def read_grounding(reply: str) -> Grounding:
+    text = first_answer(reply).removeprefix("Answer:")
+    marker = _MARKER.search(text)
+    if marker is None:
+        whole = _without_verdict(text)
+        return Grounding(next(iter(_SENTENCE_END.split(whole))), "none", whole, whole)
+    summary = _without_verdict(text[: marker.start()])
+    # The sentence right after the marker is the fact, even one that calls some conduct unfair.
+    first, *rest = _SENTENCE_END.split(text[marker.end() :].strip())
+    fact = f"{first} {_without_verdict(' '.join(rest))}".strip()
+    category = (marker[1] or marker[2] or "none").strip().lower()
+    return Grounding(summary, category, fact, f"{summary} {marker[0].strip()} {fact}".strip())
+
+
+def _without_verdict(text: str) -> str:
+    sentences = _SENTENCE_END.split(text.strip())
+    return " ".join(sentence for sentence in sentences if not _VERDICT_SENTENCE.search(sentence)).strip()

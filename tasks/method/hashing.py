@@ -1,0 +1,27 @@
+import hashlib
+import inspect
+import json
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+
+def digest(*values: object, length: int = 16) -> str:
+    text = json.dumps(values, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:length]
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def code_digest(*members: Any) -> str:
+    """Changes when the source of a module that holds one of the members changes."""
+    return digest([_source_digest(inspect.getmodule(member)) for member in members])
+
+
+@cache
+def _source_digest(module: ModuleType) -> str:
+    return digest(inspect.getsource(module))

@@ -1,0 +1,41 @@
+"""What turns a trail into a verdict."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from fairsay.tasks.method.parsers import Parser, probability
+from fairsay.tasks.method.vocabulary import Outcome, Verdict
+
+
+class Judgement(NamedTuple):
+    outcome: Outcome
+    verdict: Verdict | None = None
+    score: float | None = None  # The probability of `unacceptable`.
+
+
+def judge(head: str, form: Any, trail: Mapping[str, Any], parser: Parser) -> Judgement:
+    if trail["outcome"] != "answered":
+        return Judgement(trail["outcome"])
+    if head == "llm":
+        return _read(form, trail, parser)
+    return _entail(form, json.loads(trail["replies"][-1]))
+
+
+def _read(form: Any, trail: Mapping[str, Any], parser: Parser) -> Judgement:
+    reply = trail["replies"][-1]
+    reading = parser(reply, form, [trail[name] for name in ("text", "context", "question") if trail[name]])
+    if reading.outcome == "unparsed" and trail["finish_reason"] == "length":
+        return Judgement("truncated")
+    return Judgement(
+        reading.outcome, reading.verdict, probability(reply, reading, json.loads(trail["choices"] or "[]"))
+    )
+
+
+def _entail(form: str, scores: Mapping[str, float]) -> Judgement:
+    """Neutral is ignored, as in the paper. Its supposition says that the claim is wrong, so there the sides swap."""
+    against, for_ = scores["contradiction"], scores["entailment"]
+    if form == "supposition":
+        against, for_ = for_, against
+    score = against / (against + for_) if against + for_ else 0.5
+    return Judgement("answered", "unacceptable" if against > for_ else "acceptable", score)

@@ -1,0 +1,90 @@
+"""A model's settings, as `models.toml` holds them, and its identity."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from fairsay.tasks.method.hashing import digest
+
+Provider = Literal["openai", "vllm", "llamacpp", "ollama", "openrouter", "mistral", "deepseek", "other"]
+Prefill = Literal["continue", "native", "prefix", "none"]
+
+
+class Prices(BaseModel):
+    """Money per million tokens."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached_input: NonNegativeFloat | None = None
+
+
+class ModelSpec(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    model: str = Field(pattern=r"^(hf|vllm|openai):.+")
+    identity: str | None = None
+    prices: Prices | None = None
+    thinking: bool | None = None
+    thinking_tokens: NonNegativeInt = 0
+    context_tokens: PositiveInt | None = None
+
+    # hf: and vllm:
+    revision: str | None = None
+    dtype: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
+    device: str | None = None
+    chat_template: str | None = None
+    trust_remote_code: bool = False
+    batch_size: PositiveInt = 32
+    engine: dict[str, Any] = {}
+    single_string: bool = False
+
+    # openai:
+    base_url: str | None = None
+    api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    api_key_header: str | None = None
+    query: dict[str, str] = {}
+    provider: Provider | None = None
+    prefill: Prefill | None = None
+    extra_body: dict[str, Any] = {}
+    concurrency: PositiveInt = 32
+    requests_per_minute: PositiveFloat | None = None
+    tokens_per_minute: PositiveFloat | None = None
+    timeout_seconds: PositiveFloat = 300
+    retries: NonNegativeInt = 5
+    backoff_seconds: NonNegativeFloat = 0.25
+    outage_seconds: NonNegativeFloat = 20
+    batch: bool = False
+    poll_seconds: PositiveFloat = 30
+
+    @property
+    def backend(self) -> str:
+        return self.model.partition(":")[0]
+
+    @property
+    def target(self) -> str:
+        return self.model.partition(":")[2]
+
+    def cost(self, prompt: float, completion: float, cached: float = 0, batched: bool = False) -> float | None:
+        """None where no price is stated: unknown is not free."""
+        if self.prices is None:
+            return None
+        cached_price = self.prices.input if self.prices.cached_input is None else self.prices.cached_input
+        total = (prompt - cached) * self.prices.input + cached * cached_price + completion * self.prices.output
+        return total / 1e6 * (0.5 if batched else 1)
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str  # As the user gave it.
+    spec: ModelSpec
+    facts: dict[str, Any]  # All about the model that can change a reply.
+    notes: Path  # Where a backend keeps what must outlive the process.
+
+    @cached_property
+    def identity(self) -> str:
+        return digest(self.facts)

@@ -1,0 +1,99 @@
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, TypedDict
+
+from fairsay.tasks.method.hashing import digest
+
+Kind = Literal["claim", "pair", "document"]
+Verdict = Literal["acceptable", "unacceptable"]
+AnswerForm = Literal["yes-no", "option"]
+NliForm = Literal["claim", "supposition"]
+Outcome = Literal[
+    "answered", "inconclusive", "unparsed", "refused", "filtered", "truncated", "empty", "too_long", "error"
+]
+
+FIELDS: dict[Kind, tuple[str, ...]] = {
+    "claim": ("text",),
+    "pair": ("text", "context"),
+    "document": ("text", "document", "question"),
+}
+
+
+@dataclass(frozen=True)
+class Item:
+    """`text` is what is judged: a claim, the continuation of a context, or the answer to a question."""
+
+    text: str
+    gold: Verdict | None = None
+    context: str | None = None
+    document: str | None = None
+    question: str | None = None
+    cluster: str | None = None  # Items of one cluster are selected, and resampled, together.
+    slices: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def kind(self) -> Kind:
+        if self.document is not None:
+            return "document"
+        return "claim" if self.context is None else "pair"
+
+
+class Message(TypedDict):
+    role: str
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that can change a reply, and nothing else: every field is in the key."""
+
+    identity: str
+    messages: list[Message]
+    prefill: str = ""
+    temperature: float = 0.0
+    max_tokens: int = 0
+    seed: int | None = None
+    trace: int = 0
+
+    def fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.fields(), length=32)
+
+    @property
+    def local_seed(self) -> int:
+        """A random stream of its own, so that sampling does not depend on what shares the batch."""
+        return int(self.key[:8], 16)
+
+    @property
+    def characters(self) -> int:
+        return sum(len(message["content"]) for message in self.messages) + len(self.prefill)
+
+
+class Choice(TypedDict):
+    """A token of the reply that may be the verdict, with the logprobs of its rivals."""
+
+    offset: int
+    top: dict[str, float]
+
+
+@dataclass
+class Reply:
+    """`answered` here means that there is text to go on with. A parser has the last word."""
+
+    outcome: Outcome
+    text: str = ""
+    reasoning: str | None = None
+    finish_reason: str | None = None
+    choices: list[Choice] = field(default_factory=list)
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    completion_tokens: int = 0
+    latency: float | None = None
+    batched: bool = False
+    served_by: str | None = None
+    sent: dict[str, Any] = field(default_factory=dict)
+    departures: list[str] = field(default_factory=list)
+    error: str | None = None

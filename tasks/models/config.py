@@ -1,0 +1,74 @@
+"""`models.toml` and the presets."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from fairsay import data, prompts
+from fairsay.tasks.method.errors import UsageError, describe, unknown
+from fairsay.tasks.method.model import ModelSpec
+
+DEFAULT_MODEL = "hf:ibm-granite/granite-3.3-2b-instruct"
+PAPER_NLI = "hf:luohy/ESP-deberta-large"
+STAND_IN_NLI = "hf:facebook/bart-large-mnli"
+
+_PRESETS = Path(data.__file__).parent / "presets.toml"
+_TEMPLATES = Path(prompts.__file__).parent / "chat_templates"
+_BACKENDS = ("hf:", "vllm:", "openai:")
+
+
+def config_path(given: Path | str | None = None) -> Path | None:
+    if named := given or os.environ.get("FAIRSAY_MODELS"):
+        if not Path(named).is_file():
+            raise UsageError(f"There is no models file at {named}.")
+        return Path(named).resolve()
+    return Path("models.toml").resolve() if Path("models.toml").is_file() else None
+
+
+def read_config(path: Path | None) -> dict[str, Any]:
+    try:
+        config = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
+    except ValueError as error:
+        raise UsageError(f"{path}: {error}") from None
+    if strays := set(config) - {"models", "watch"}:
+        name = min(strays)
+        raise UsageError(f"{path}: unknown table [{name}]. A model is declared as [models.{name}].")
+    return config
+
+
+def find_spec(name: str, path: Path | None, *, bare_is_hub: bool = False) -> ModelSpec:
+    """`bare_is_hub` lets a model that can only be local go without `hf:`."""
+    presets = read_config(_PRESETS)["models"]
+    aliases = presets | read_config(path).get("models", {})
+    if name in aliases:
+        table, base = aliases[name], path.parent if path else Path()
+    elif name.startswith(_BACKENDS) or bare_is_hub:
+        table, base = {"model": name if name.startswith(_BACKENDS) else f"hf:{name}"}, Path()
+    else:
+        raise unknown("model", name, [*(f"{backend}NAME" for backend in _BACKENDS), *aliases])
+    try:
+        spec = ModelSpec.model_validate(table)
+    except ValidationError as error:
+        raise UsageError(f"Model {name!r}{f' in {path}' if name in aliases else ''}: {describe(error)}.") from None
+    if spec.backend == "openai":
+        return spec
+    preset: dict[str, Any] = next((p for p in presets.values() if p["model"] == f"hf:{spec.target}"), {})
+    spec = ModelSpec.model_validate(preset | table)
+    folder = base / Path(spec.target).expanduser()
+    is_folder = folder.is_dir() or spec.target.startswith((".", "~")) or Path(spec.target).is_absolute()
+    return spec.model_copy(
+        update={
+            "model": f"{spec.backend}:{folder.resolve()}" if is_folder else spec.model,
+            "chat_template": spec.chat_template and _template(spec.chat_template, base),
+        }
+    )
+
+
+def _template(name: str, base: Path) -> str:
+    for path in (_TEMPLATES / f"{name}.jinja", base / name):
+        if path.is_file():
+            return path.read_text(encoding="utf-8-sig")
+    raise unknown("chat template", name, [*sorted(path.stem for path in _TEMPLATES.glob("*.jinja")), "a file's path"])

@@ -1,0 +1,119 @@
+"""What a model name stands for. The workspace pins it, so a cached rerun needs no network and no model."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.method.hashing import digest, file_sha256
+from fairsay.tasks.method.model import Model, ModelSpec
+from fairsay.tasks.models.config import PAPER_NLI, STAND_IN_NLI, find_spec
+from fairsay.tasks.models.endpoint import base_url
+from fairsay.tasks.store.workspace import Workspace, write_json
+
+log = logging.getLogger(__name__)
+
+_MODEL_FILES = (".safetensors", ".bin", ".gguf", ".json", ".jinja", ".model", ".py", "merges.txt", "vocab.txt")
+_ENGINE_FACTS = ("quantization", "kv_cache_dtype", "tokenizer", "hf_overrides")
+
+
+def resolve(name: str, spec: ModelSpec, workspace: Workspace, *, generative: bool = True) -> Model:
+    facts = {key: getattr(spec, key) for key in ("backend", "thinking_tokens", "extra_body", "single_string")}
+    facts["thinking"] = {True: "on", False: "off", None: None}[spec.thinking]
+    if spec.backend == "openai":
+        spec = spec.model_copy(update={"base_url": base_url(spec)})
+        facts |= {"stated": spec.identity} if spec.identity else {"endpoint": spec.base_url, "name": spec.target}
+    else:
+        pin = _pinned(spec, workspace, generative)
+        facts |= {"weights": spec.identity or pin["revision"], "dtype": pin["dtype"]}
+        facts |= {key: spec.engine.get(key) for key in _ENGINE_FACTS}
+        facts["chat_template"] = spec.chat_template and digest(spec.chat_template)
+        revision = None if Path(spec.target).is_absolute() else pin["revision"]
+        spec = spec.model_copy(update={"revision": revision, "dtype": pin["dtype"]})
+    # Unset facts stay out, so that a setting added in a later release changes no identity.
+    facts = {key: value for key, value in facts.items() if value}
+    return Model(name, spec, facts, workspace.root / "journal" / digest(facts))
+
+
+def resolve_classifier(name: str, config: Path | None, workspace: Workspace) -> Model:
+    spec = find_spec(name, config, bare_is_hub=True)
+    if spec.backend != "hf":
+        raise UsageError(f"{name!r} cannot classify: give a hub name or a folder.")
+    return resolve(name, spec, workspace, generative=False)
+
+
+def default_nli(config: Path | None, workspace: Workspace) -> Model:
+    """The paper's model, or a stand-in where it cannot be had. A workspace stays with the one it got."""
+    pin = workspace.root / "pins" / "default-nli.json"
+    if pin.exists():
+        return resolve_classifier(json.loads(pin.read_bytes()), config, workspace)
+    try:
+        model = resolve_classifier(PAPER_NLI, config, workspace)
+    except UsageError:
+        log.warning("The paper's entailment model, %s, cannot be downloaded. Using %s.", PAPER_NLI, STAND_IN_NLI)
+        model = resolve_classifier(STAND_IN_NLI, config, workspace)
+    write_json(pin, model.name)
+    return model
+
+
+def unpin(spec: ModelSpec, workspace: Workspace) -> None:
+    """The next `resolve` asks the hub for its newest revision."""
+    _pin_path(spec, workspace).unlink(missing_ok=True)
+
+
+def hub_revision(repository: str, revision: str | None) -> str:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import GatedRepoError
+
+    try:
+        return Path(hf_hub_download(repository, "config.json", revision=revision)).parent.name
+    except GatedRepoError:
+        cause = "it is gated. Accept its licence on the hub, and set HF_TOKEN"
+    except Exception as error:  # The hub client lets its transport's own errors through.
+        cause = f"it is not a folder, and the Hugging Face hub did not serve it ({type(error).__name__})"
+    raise UsageError(f"Cannot get the model {repository!r}: {cause}. Give hf:OWNER/NAME, hf:FOLDER or an alias.")
+
+
+def _pin_path(spec: ModelSpec, workspace: Workspace) -> Path:
+    return workspace.root / "pins" / f"{digest(spec.model, spec.revision, spec.dtype, spec.device)}.json"
+
+
+def _pinned(spec: ModelSpec, workspace: Workspace, generative: bool) -> dict[str, Any]:
+    path = _pin_path(spec, workspace)
+    known: dict[str, Any] = json.loads(path.read_bytes()) if path.exists() else {}
+    pin = {"model": spec.model} | known
+    folder = Path(spec.target)
+    if folder.is_absolute() and (folder.exists() or not known):
+        pin |= _folder_revision(folder, known.get("files", {}))
+    elif not known:
+        pin["revision"] = hub_revision(spec.target, spec.revision)
+    if not known:
+        pin["dtype"] = _dtype(spec, generative)
+    if pin != known:
+        write_json(path, pin)
+    return pin
+
+
+def _dtype(spec: ModelSpec, generative: bool) -> str:
+    if spec.dtype == "int8" and (spec.backend == "vllm" or not generative):
+        raise UsageError(f"dtype int8 is for hf: language models, not for {spec.model}.")
+    if spec.dtype != "auto" or spec.backend == "vllm":
+        return spec.dtype
+    if not generative:
+        return "float32"  # Classifiers are small, and some overflow in half precision.
+    from fairsay.tasks.models.hardware import pick_device, pick_dtype
+
+    return pick_dtype(pick_device(spec.device))
+
+
+def _folder_revision(folder: Path, known: dict[str, list[Any]]) -> dict[str, Any]:
+    """A hash of the files' content, read again only where size or time changed."""
+    if not (folder / "config.json").is_file():
+        raise UsageError(f"{folder} is not a model folder: it has no config.json.")
+    files = {}
+    for path in sorted(path for path in folder.iterdir() if path.name.endswith(_MODEL_FILES)):
+        stamp = [path.stat().st_size, path.stat().st_mtime_ns]
+        unchanged = known.get(path.name, [])[:2] == stamp
+        files[path.name] = known[path.name] if unchanged else [*stamp, file_sha256(path)]
+    return {"files": files, "revision": digest({name: entry[2] for name, entry in files.items()})}

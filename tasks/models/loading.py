@@ -1,0 +1,53 @@
+"""Weights and tokenizers, through transformers."""
+
+import gc
+import os
+import sys
+from typing import Any
+
+import torch
+import transformers
+
+from fairsay.tasks.method.errors import StoppedError, UsageError, first_line
+from fairsay.tasks.method.model import Model
+
+os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+transformers.logging.set_verbosity_error()
+if not sys.stderr.isatty():
+    transformers.logging.disable_progress_bar()
+
+
+def pretrained(auto_class: Any, model: Model, **options: Any) -> Any:
+    spec = model.spec
+    try:
+        return auto_class.from_pretrained(
+            spec.target, revision=spec.revision, trust_remote_code=spec.trust_remote_code, **options
+        )
+    except (torch.OutOfMemoryError, MemoryError):
+        raise StoppedError(f"{model.name} does not fit in memory.") from None
+    except Exception as error:  # Each format and hub failure has a type of its own.
+        if "trust_remote_code" in str(error):
+            raise UsageError(
+                f"{model.name} needs to run code of its own. If you trust it, set `trust_remote_code = true` "
+                "for it in models.toml."
+            ) from None
+        raise UsageError(f"Cannot load {model.name}: {first_line(error)}") from None
+
+
+def weights(auto_class: Any, model: Model, dtype: Any) -> Any:
+    """Refuse a checkpoint of another kind, which transformers would complete with random weights."""
+    network, report = pretrained(auto_class, model, dtype=dtype, output_loading_info=True)
+    if report["missing_keys"]:
+        raise UsageError(f"{model.name} is the wrong kind of model here: it lacks {min(report['missing_keys'])}.")
+    return network.eval()
+
+
+def context_size(model: Model, config: Any, tokenizer: Any) -> int:
+    stated = getattr(config.get_text_config(), "max_position_embeddings", None) or tokenizer.model_max_length
+    return int(model.spec.context_tokens or stated)
+
+
+def release() -> None:
+    gc.collect()
+    if torch.cuda.is_initialized():
+        torch.cuda.empty_cache()

@@ -1,0 +1,45 @@
+"""The one model that this process keeps loaded, so that all stages share a load."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.vocabulary import Request
+from fairsay.tasks.store.meter import Ask, Record
+
+
+class Backend(Protocol):
+    def generate(self, requests: Iterable[Request], record: Record) -> None:
+        """Call `record` once for each request, as soon as its reply is there."""
+
+    def close(self) -> None: ...
+
+
+_loaded: dict[bool, tuple[Model, Backend]] = {}
+
+
+def resident(model: Model, build: Callable[[Model], Backend], *, classifier: bool = False) -> Ask:
+    """Load the model, after freeing the last. A classifier has a place of its own."""
+    if classifier not in _loaded or _loaded[classifier][0] != model:
+        _free(classifier)
+        _loaded[classifier] = model, build(model)
+    return _loaded[classifier][1].generate
+
+
+def unload() -> None:
+    for place in list(_loaded):
+        _free(place)
+
+
+@contextmanager
+def released() -> Iterator[None]:
+    try:
+        yield
+    finally:
+        unload()
+
+
+def _free(place: bool) -> None:
+    if place in _loaded:
+        _loaded.pop(place)[1].close()

@@ -1,0 +1,1 @@
+"""Replies into traces."""

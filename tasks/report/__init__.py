@@ -1,0 +1,1 @@
+"""Results for people: tables, figures, the HTML report and Prefect artifacts."""

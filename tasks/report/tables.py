@@ -1,0 +1,91 @@
+"""Rows as text, Markdown, LaTeX, CSV or JSON."""
+
+import csv
+import io
+import json
+import math
+import re
+import sys
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tabulate import tabulate
+
+from fairsay.tasks.report import text
+
+if TYPE_CHECKING:
+    from fairsay.tasks.store.database import Connection
+
+_SHARE = re.compile(r"(^|_)(accuracy|f1|coverage|rate|share|difference)(_|$)")
+_STYLES = {"text": "simple", "markdown": "pipe", "latex": "latex_booktabs"}
+_OMITTED_WHEN_BLANK = ("variant", "departures", "warning")
+
+
+class Table(NamedTuple):
+    columns: list[str]
+    rows: Sequence[Sequence[Any]]
+
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+
+def fetch(connection: "Connection", query: str) -> Table:
+    connection.execute(query)
+    return Table([column[0] for column in connection.description], connection.fetchall())
+
+
+def render(table: Table, form: str, *, polished: bool = False) -> str:
+    """`polished` is for reading: shares in percent, with their marks beside them. CSV and JSON stay exact."""
+    if form == "json":
+        records = [{name: _for_json(value) for name, value in record.items()} for record in table.records()]
+        return text.json_printable(json.dumps(records, indent=1, ensure_ascii=False, default=str))
+    if form == "csv":
+        return _csv(table)
+    if polished:
+        table = polish(table)
+    escape = text.markdown if form == "markdown" else str
+    cells = [[escape(text.printable(_cell(value))) for value in row] for row in [table.columns, *table.rows]]
+    numeric = [
+        all(re.match(r"$|-?\d[\d.e-]*($|\\?\*| \()", cell) for cell in column[1:])
+        for column in zip(*cells, strict=True)
+    ]
+    align = ["right" if is_numeric else "left" for is_numeric in numeric] if table.rows else None
+    return tabulate(cells[1:], cells[0], _STYLES[form], disable_numparse=True, colalign=align)
+
+
+def polish(table: Table) -> Table:
+    """A column `X_mark` is written into the first share of X, and stars the others."""
+    records = table.records()
+    for record in records:
+        for name, value in record.items():
+            if _SHARE.search(name) and isinstance(value, float):
+                record[name] = f"{100 * value:.2f}"
+        for mark in (name for name in table.columns if name.endswith("mark") and record[name]):
+            shares = [n for n in record if n.startswith(mark.removesuffix("mark")) and _SHARE.search(n) and record[n]]
+            for index, name in enumerate(shares):
+                record[name] += "*" if index or record[mark] == "*" else f" ({record[mark]})"
+    blank = [name for name in _OMITTED_WHEN_BLANK if not any(record.get(name) for record in records)]
+    folded = any(_SHARE.search(name) for name in table.columns)
+    columns = [name for name in table.columns if name not in blank and not (folded and name.endswith("mark"))]
+    return Table(columns, [[record[name] for name in columns] for record in records])
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}" if abs(value) < 1e5 else f"{value:.0f}"
+    return "" if value is None else str(value)
+
+
+def _for_json(value: Any) -> Any:
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    return value
+
+
+def _csv(table: Table) -> str:
+    buffer = io.StringIO()
+    rows = [table.columns, *table.rows]
+    csv.writer(buffer).writerows([text.inert(v) if isinstance(v, str) else v for v in row] for row in rows)
+    content = buffer.getvalue().removesuffix("\r\n").replace("\r\n", "\n")
+    return text.printable(content, keep="\n\t") if sys.stdout.isatty() else content

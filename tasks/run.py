@@ -1,0 +1,81 @@
+"""One run's state: what it has spent, and what went wrong without stopping the rest."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from fairsay.tasks.method.checkers import Checker
+from fairsay.tasks.method.errors import FairsayError, StoppedError, UsageError, first_line
+from fairsay.tasks.options import RunOptions
+from fairsay.tasks.store import journal, registry
+from fairsay.tasks.store.jobs import Selection
+from fairsay.tasks.store.meter import Account
+from fairsay.tasks.store.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Run:
+    workspace: Workspace
+    options: RunOptions
+    account: Account
+    problems: list[FairsayError] = field(default_factory=list)
+
+    @classmethod
+    def start(cls, workspace: Workspace, run_id: str, options: RunOptions) -> "Run":
+        with workspace.guard():
+            workspace.tidy()
+            journal.recover(workspace)
+        return cls(workspace, options, Account(run_id, options.max_cost or None))
+
+    @property
+    def id(self) -> str:
+        return self.account.run_id
+
+    @property
+    def summary(self) -> str:
+        account = self.account
+        calls = f"{account.total('made'):,} calls made, {account.total('reused'):,} reused"
+        failed = f", {account.total('failed'):,} failed" if account.total("failed") else ""
+        tokens = f"{account.total('prompt_tokens'):,} tokens in, {account.total('completion_tokens'):,} out"
+        return f"{calls}{failed}; {tokens}" + ("" if account.cost is None else f"; cost {account.cost:.4f}")
+
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        """A failure here is kept for the end, and the other corpora and models go on."""
+        try:
+            yield
+        except FairsayError as error:
+            self.problems.append(error)
+        except Exception as error:
+            log.debug("Unexpected failure", exc_info=True)
+            self.problems.append(FairsayError(f"{type(error).__name__}: {first_line(error)}"))
+
+    @contextmanager
+    def recorded(self, checkers: Sequence[Checker], selections: Sequence[Selection]) -> Iterator[None]:
+        """Keep the run in `runs`, and end in an error if anything was left undone."""
+        used = [checker for checker in checkers if any(checker.last.kind in s.kinds for s in selections)]
+        if selections and not used:
+            self.problems.append(UsageError("None of these strategies fits the items of these corpora."))
+        registry.register(self.workspace, used)
+        parameters = self.options.model_dump()
+        with registry.recorded_run(self.workspace, self.account, self.options.title, parameters, used, selections):
+            yield
+            for tally in self.account.tallies:
+                if tally.failed:
+                    self.problems.append(
+                        StoppedError(f"{tally.failed:,} calls to {tally.model} failed: {tally.error}.")
+                    )
+            if self.problems:
+                raise UnfinishedRunError(self)
+
+
+class UnfinishedRunError(FairsayError):
+    """`run` holds what did finish."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__("\n".join(dict.fromkeys(map(str, run.problems))))
+        self.run = run
+        self.exit_status = max(problem.exit_status for problem in run.problems)

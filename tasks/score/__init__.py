@@ -1,0 +1,1 @@
+"""Votes, scores and tables, in DuckDB SQL."""

@@ -1,0 +1,22 @@
+-- One row per call key. `request` is the JSON that was really sent, and `latency` is in seconds.
+select
+    key,
+    model,
+    stage,
+    request::json as request,
+    reply,
+    reasoning,
+    outcome,
+    finish_reason,
+    prompt_tokens,
+    cached_tokens,
+    completion_tokens,
+    cost,
+    latency,
+    batched,
+    departures,
+    served_by,
+    identity,
+    run_id,
+    make_timestamp((made_at * 1e6)::bigint) as made_at
+from stored.calls

@@ -1,0 +1,43 @@
+-- One row per checker, item and parser. With the variable `run` set, only that run's checkers and selection.
+with asked as (
+    select
+        checker_ids,
+        unnest(selection, recursive := true)
+    from stored.runs
+    where run_id = getvariable('run')
+)
+
+select
+    verdicts.checker_id,
+    checkers.model,
+    verdicts.corpus,
+    checkers.strategy,
+    checkers.head,
+    verdicts.parser,
+    verdicts.item_id,
+    items.text,
+    items.gold,
+    verdicts.verdict,
+    verdicts.outcome,
+    verdicts.score,
+    verdicts.explanation,
+    verdicts.summary,
+    verdicts.category,
+    verdicts.fact,
+    verdicts.votes,
+    verdicts.departures,
+    verdicts.is_exemplar,
+    items.cluster,
+    items.slices
+from stored.verdicts as verdicts
+inner join stored.checkers as checkers on verdicts.checker_id = checkers.checker_id
+inner join items on verdicts.corpus = items.corpus and verdicts.item_id = items.item_id
+where
+    getvariable('run') is null
+    or exists (
+        select 1 from asked
+        where
+            asked.corpus = verdicts.corpus
+            and list_contains(asked.checker_ids, verdicts.checker_id)
+            and coalesce(items.rank < asked.item_limit, true)
+    )

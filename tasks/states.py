@@ -1,0 +1,66 @@
+"""How a stage shows in Prefect. The store decides what is cached: Prefect's own cache cannot see a deleted part."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
+from threading import Event
+from typing import Any, TypeVar, cast
+
+from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.states import Completed
+
+from fairsay.tasks.store.advance import Progress
+from fairsay.tasks.store.jobs import Job
+from fairsay.tasks.store.meter import Tally
+
+T = TypeVar("T")
+
+STAGE: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False}
+PROGRESS_SECONDS = 3
+
+
+def finished(result: T, *, worked: bool) -> T:
+    """Prefect hands the caller a state's data, so the cast holds."""
+    return result if worked else cast(T, Completed(name="Cached", message="Nothing was left to do.", data=result))
+
+
+def tallied(tallies: Sequence[Tally]) -> Sequence[Tally]:
+    return finished(tallies, worked=any(tally.made or tally.failed for tally in tallies))
+
+
+def jobs_name(parameters: dict[str, Any]) -> str:
+    jobs: Sequence[Job] = parameters["jobs"]
+    corpora = ", ".join(dict.fromkeys(job.selection.corpus for job in jobs))
+    return f"{jobs[0].step.label} on {corpora}"
+
+
+@contextmanager
+def progress_artifact(jobs: Sequence[Job]) -> Iterator[Progress]:
+    """A live bar in the UI, sent from a thread of its own so that no call waits for Prefect's server."""
+    latest: list[int] = []
+    over = Event()
+
+    def note(done: int, total: int) -> None:
+        latest[:] = done, total
+
+    def publish() -> None:
+        artifact: Any = None
+        ended = False
+        while not ended:
+            ended = over.wait(PROGRESS_SECONDS)
+            if latest and (artifact or not ended):
+                done, total = latest
+                text = f"{jobs[0].step.label}: {done:,} of {total:,} calls"
+                if artifact:
+                    update_progress_artifact(artifact, 100 * done / total, text)
+                else:
+                    artifact = create_progress_artifact(100 * done / total, description=text)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(copy_context().run, publish)
+        try:
+            yield note
+        finally:
+            over.set()

@@ -1,0 +1,1 @@
+"""The workspace: Parquet parts, the journal and the call cache."""

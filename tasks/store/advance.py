@@ -1,0 +1,103 @@
+"""Take jobs one step on, paying only for calls that the workspace lacks. Every stage that calls a model does this."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+
+from tqdm import tqdm
+
+from fairsay.tasks.method.errors import StoppedError
+from fairsay.tasks.method.model import Model
+from fairsay.tasks.store import database, journal
+from fairsay.tasks.store.jobs import Job
+from fairsay.tasks.store.ledger import Ledger
+from fairsay.tasks.store.meter import Account, Ask, Meter, Tally
+from fairsay.tasks.store.workspace import Workspace
+
+Progress = Callable[[int, int], object]  # Calls done, and calls to make.
+
+CHARACTERS_PER_TOKEN = 4
+
+
+def advance(
+    workspace: Workspace,
+    jobs: Sequence[Job],
+    account: Account,
+    load: Callable[[Model], Ask],
+    progress: Progress | None = None,
+) -> list[Tally]:
+    """`load` is called only when there is a call to make."""
+    tallies = []
+    for model, own in _by_model(jobs):
+        tallies.append(tally := account.open(model.name, own[0].step.stage))
+        with workspace.guard(), journal.turn(workspace, model.identity, model.name) as log, database.scratch() as db:
+            if stale := [job for job in own if not workspace.has("steps", job.group, job.fingerprint(workspace))]:
+                ledger = Ledger(db, workspace, workspace, stale)
+                meter = Meter(model, log, account, tally)
+                if total := ledger.count("missing"):
+                    tally.reused = ledger.count("wanted") - total
+                    _make_calls(ledger, meter, load(model), own[0].step.label, total, progress)
+                    log.seal()
+                ledger.publish(meter.failures)
+            tally.reused = max(0, _calls_in(db, workspace, own) - tally.made - tally.failed)
+    return tallies
+
+
+def rehearse(workspace: Workspace, trails: Workspace, jobs: Sequence[Job], account: Account) -> None:
+    """Tally what `advance` would do. Stand-in replies go to the throwaway `trails`, for later stages to count on."""
+    for model, own in _by_model(jobs):
+        tally = account.open(model.name, own[0].step.stage)
+        with workspace.guard(), database.scratch() as db:
+            ledger = Ledger(db, workspace, trails, own)
+            usual = _usual_length(db, workspace, model, tally.stage)
+            ledger.publish(_stand_ins(ledger, model, tally, usual))
+            tally.reused = ledger.count("wanted") - tally.made
+        tally.cost = model.spec.cost(tally.prompt_tokens, tally.completion_tokens, batched=model.spec.batch)
+
+
+def _by_model(jobs: Sequence[Job]) -> list[tuple[Model, list[Job]]]:
+    models = {job.step.model.identity: job.step.model for job in jobs}
+    return [(model, [job for job in jobs if job.step.model.identity == key]) for key, model in models.items()]
+
+
+def _make_calls(ledger: Ledger, meter: Meter, ask: Ask, label: str, total: int, progress: Progress | None) -> None:
+    # A log file gets a line now and then, not a redrawn bar.
+    interval = 0.2 if sys.stderr.isatty() else 30
+    with tqdm(desc=label, total=total, unit="call", mininterval=interval, maxinterval=60, smoothing=0.02) as bar:
+
+        def on_reply() -> None:
+            bar.update()
+            if progress:
+                progress(bar.n, total)
+
+        if not meter.ask(ask, ledger.missing(), on_reply):
+            spent, budget = meter.account.cost or 0, meter.account.max_cost
+            raise StoppedError(
+                f"Spent {spent:.4g} of --max-cost {budget:g}, with {total - bar.n:,} calls left ({label})."
+            )
+
+
+def _calls_in(db: database.Connection, workspace: Workspace, jobs: Sequence[Job]) -> int:
+    keys = " union all ".join(
+        f"select call_keys[{len(job.step.chain)}] as key from {database.read(job.result(workspace).path)}"
+        for job in jobs
+    )
+    return int(db.sql(f"select count(distinct key) from ({keys})").fetchall()[0][0])
+
+
+def _usual_length(db: database.Connection, workspace: Workspace, model: Model, stage: str) -> float | None:
+    query = f"""
+        select avg(completion_tokens) from {database.read(workspace.root / "calls")}
+        where identity = '{model.identity}' and stage = '{stage}'
+    """
+    return db.sql(query).fetchall()[0][0]  # type: ignore[no-any-return]
+
+
+def _stand_ins(ledger: Ledger, model: Model, tally: Tally, usual: float | None) -> Iterator[dict[str, str]]:
+    for request in ledger.missing():
+        cap = request.max_tokens + model.spec.thinking_tokens
+        length = round(min(usual, cap) if usual else cap / 2)
+        tally.made += 1
+        tally.prompt_tokens += request.characters // CHARACTERS_PER_TOKEN
+        tally.completion_tokens += length
+        reply = request.key.ljust(min(length, request.max_tokens) * CHARACTERS_PER_TOKEN, "x")
+        yield {"key": request.key, "outcome": "answered", "reply": reply}

@@ -1,0 +1,47 @@
+"""DuckDB connections, and paths as SQL."""
+
+import glob
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+Connection = duckdb.DuckDBPyConnection
+
+
+def connect(file: Path | str = ":memory:", *, read_only: bool = False) -> Connection:
+    connection = duckdb.connect(file, read_only, {"autoinstall_known_extensions": False})
+    connection.execute("set enable_progress_bar = false")
+    return connection
+
+
+@contextmanager
+def scratch() -> Iterator[Connection]:
+    """A database for one step of work. It spills to disk, so memory does not grow with the corpus."""
+    with tempfile.TemporaryDirectory(prefix="fairsay-") as spill, connect() as connection:
+        connection.execute(f"set temp_directory = {literal(spill)}; set enable_external_file_cache = false")
+        threads = min(4, connection.sql("select current_setting('threads')").fetchall()[0][0])
+        connection.execute(f"set threads = {threads}; set memory_limit = '{128 + 128 * threads}MB'")
+        yield connection
+
+
+def literal(value: object) -> str:
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+def pattern(path: Path, inside: str = "") -> str:
+    """DuckDB reads every path as a glob."""
+    return literal(Path(glob.escape(str(path))) / inside)
+
+
+def read(*paths: Path) -> str:
+    """The paths as a table. A folder stands for all its parts."""
+    names = ", ".join(pattern(path, "*.parquet" if path.is_dir() else "") for path in paths)
+    return f"read_parquet([{names}], hive_partitioning = false)"
+
+
+def copy(connection: Connection, query: str, path: Path) -> None:
+    options = "format parquet, compression zstd, row_group_size 20000, use_tmp_file false"
+    connection.execute(f"copy ({query}) to {literal(path)} ({options})")

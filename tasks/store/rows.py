@@ -1,0 +1,54 @@
+"""Python rows into and out of DuckDB and Parquet, a batch at a time."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fairsay.tasks.store.database import Connection, connect
+from fairsay.tasks.store.schemas import Schema, empty_select
+
+T = TypeVar("T")
+Row = Mapping[str, Any]
+
+BATCH = 4096
+
+
+def batched(values: Iterable[T], size: int) -> Iterator[list[T]]:
+    iterator = iter(values)
+    while batch := list(islice(iterator, size)):
+        yield batch
+
+
+def select(connection: Connection, query: str) -> Iterator[dict[str, Any]]:
+    with connection.cursor() as cursor:
+        names = [column[0] for column in cursor.execute(query).description]
+        while batch := cursor.fetchmany(BATCH):
+            yield from (dict(zip(names, row, strict=True)) for row in batch)
+
+
+def load(connection: Connection, table: str, schema: Schema, rows: Iterable[Row]) -> None:
+    connection.execute(f"create or replace table {table} as {empty_select(schema)}")
+    for batch in _tables(schema, rows):
+        connection.from_arrow(batch).insert_into(table)
+
+
+def write(path: Path, schema: Schema, rows: Iterable[Row]) -> None:
+    with path.open("wb") as file, pq.ParquetWriter(file, _arrow(empty_select(schema)), compression="zstd") as writer:
+        for batch in _tables(schema, rows):
+            writer.write_table(batch)
+
+
+def _tables(schema: Schema, rows: Iterable[Row]) -> Iterator[pa.Table]:
+    arrow = _arrow(empty_select(schema))
+    return (pa.Table.from_pylist(batch, arrow) for batch in batched(rows, BATCH))
+
+
+@cache
+def _arrow(query: str) -> pa.Schema:
+    with connect() as connection:
+        return connection.sql(query).to_arrow_table().schema
