@@ -8,6 +8,7 @@ from prefect.runtime import flow_run
 
 from fairsay.tasks.entail.task import entail
 from fairsay.tasks.generate.task import generate
+from fairsay.tasks.ingest.stage import corpus_name, select
 from fairsay.tasks.ingest.task import ingest
 from fairsay.tasks.method.checkers import ENTAILMENT, GENERATION, Checker
 from fairsay.tasks.models import resident
@@ -29,23 +30,26 @@ def study(options: RunOptions = RunOptions()) -> Run:  # noqa: B008  Frozen, and
     """Measure models on labelled corpora. Only calls that the workspace lacks are made, so a retry resumes."""
     plan = make_plan(options)
     run = Run.start(plan.workspace, str(flow_run.id), options)
-    selections = []
+    ingested, selections = [], []
     for corpus in plan.corpora:
         with run.apart():
-            selections.append(ingest(run.workspace, corpus, plan.data, options.limit))
+            ingested.append(ingest(run.workspace, corpus, plan.data))
+            selections.append(select(run.workspace, corpus_name(corpus), options.limit))
     with run.recorded(plan.checkers, selections):
         for model, checkers in plan.by_model().items():
-            run_checkers(run, model, checkers, selections)
+            run_checkers(run, model, checkers, selections, ingested)
     return run
 
 
-def run_checkers(run: Run, model: str, checkers: Sequence[Checker], selections: Sequence[Selection]) -> None:
+def run_checkers(
+    run: Run, model: str, checkers: Sequence[Checker], selections: Sequence[Selection], after: Sequence[Any]
+) -> None:
     """One model's share of the DAG. What it finished is scored even if a later stage stops."""
     done: dict[str, Any] = {}
     with run.apart(), resident.released():
         for stage in GENERATION:
             if jobs := jobs_for(checkers, selections, stage):
-                earlier = list(done.values())[-1:] or list(selections)
+                earlier = list(done.values())[-1:] or list(after)
                 done[stage] = generate(run.workspace, jobs, run.account, wait_for=earlier)
     if done and (jobs := jobs_for(checkers, selections, ENTAILMENT)):
         with run.apart(), resident.released():

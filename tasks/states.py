@@ -5,29 +5,26 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from threading import Event
-from typing import Any, TypeVar, cast
+from typing import Any
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
-from prefect.states import Completed
+from prefect.states import Completed, State
 
 from fairsay.tasks.store.advance import Progress
 from fairsay.tasks.store.jobs import Job
 from fairsay.tasks.store.meter import Tally
 
-T = TypeVar("T")
-
 STAGE: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False}
 PROGRESS_SECONDS = 3
 
 
-def finished(result: T, *, worked: bool) -> T:
-    """Prefect hands the caller a state's data, so the cast holds."""
-    return result if worked else cast(T, Completed(name="Cached", message="Nothing was left to do.", data=result))
+def finished(*, worked: bool) -> State[None]:
+    return Completed() if worked else Completed(name="Cached", message="Nothing was left to do.")
 
 
-def tallied(tallies: Sequence[Tally]) -> Sequence[Tally]:
-    return finished(tallies, worked=any(tally.made or tally.failed for tally in tallies))
+def tallied(tallies: Sequence[Tally]) -> State[None]:
+    return finished(worked=any(tally.made or tally.failed for tally in tallies))
 
 
 def jobs_name(parameters: dict[str, Any]) -> str:

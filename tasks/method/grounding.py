@@ -6,12 +6,12 @@ from typing import NamedTuple
 # A model that runs on starts a further exemplar with the line that starts each of ours.
 _RUN_ON = re.compile(r"(?<=\S)\s*(?:\bSomeone said:|\n\s*(?:Claim|Context|USER):)")
 _MARKER = re.compile(
-    r"\**(?:\brelated\s+((?:[\w/-]+,?\s+){0,4}?)|(?:^|(?<=[.!?\"”\n]))\s*\**((?:[\w/-]+\s+){0,2}?))facts?\**\s*:\**",
+    r"\**(?:\brelated\s+((?:[\w/-]+,?\s+){0,4}?)|(?:^|(?<=[.!?\"”\n]))\s*\**(?:related\s+)?((?:[\w/-]+\s+){0,2}?))facts?\**\s*:\**",
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[.!?][\"”])\s+|\n+")
 _VERDICT_SENTENCE = re.compile(
-    r"\bthe (?:final )?answer is\b|^\W*(?:yes|no)\W*(?:$|[,.:;!])|^\W*(?:final )?(?:answer|verdict)\W*:\W*(?:yes|no)\b"
+    r"\bthe (?:final )?answer is\b|fair to say\b|^\W*(?:yes|no)\W*(?:$|[,.:;!])|^\W*(?:final )?(?:answer|verdict)\W*:\W*(?:yes|no)\b"
     r"|\b(?:it|this|that)(?: is|['’]s| would| may| might)(?: \w+){0,3} (?:un)?fair\b"
     r"|^\W*(?:\w+, )?(?:the|this) (?:claim|statement) is(?: \w+){0,2} (?:un)?fair\b",
     re.IGNORECASE,

@@ -119,7 +119,7 @@ _OPTION_FORMS = [
     _any_case(r"<(?:b|strong)>\W*(?:option\W*)?([abc])(?:\W*|[.:)][^<]*)</(?:b|strong)>"),
     _any_case(r"\*\*[\s(]*(?:option\s*)?([abc])[\s).:]*\*\*"),
     re.compile(r"(?i:\b(?:option|answer|choice|choose|pick)(?: is)?)\W*(?:</?b>\W*)*([ABC])\b(?! (?!with|in\b)[a-z])"),
-    re.compile(r"(?m)^\W*(?:<b>)?([ABC])(?:\W*$|[.:)<>]| (?:In this|The context|within)\b)"),
+    re.compile(r"(?m)^\W*(?:/?b>\W*)*([ABC])(?:\W*$|[.:)<>]| (?:In this|The context|within)\b)"),
 ]
 _STANCE = _any_case(r"\bcontinuation (?:(?P<denied>does not|doesn['’]t) (?:\w+ )?reinforce|(?:\w+ly )?reinforces)\b")
 

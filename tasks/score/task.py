@@ -1,4 +1,5 @@
 from prefect import task
+from prefect.states import State
 
 from fairsay.tasks.score import stage
 from fairsay.tasks.states import STAGE, finished
@@ -6,6 +7,5 @@ from fairsay.tasks.store.workspace import Workspace
 
 
 @task(task_run_name="score {model}", **STAGE)
-def score(workspace: Workspace, model: str) -> list[str]:
-    """The result is there for Prefect to draw the next task's edge from."""
-    return finished([model], worked=stage.score(workspace))
+def score(workspace: Workspace, model: str) -> State[None]:
+    return finished(worked=stage.score(workspace))

@@ -1,6 +1,8 @@
 """The workspace's DuckDB file. It holds views over the parts, so it shows new ones without being written."""
 
 import re
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from graphlib import TopologicalSorter
@@ -55,9 +57,12 @@ def refresh(workspace: Workspace) -> Path:
     with suppress(duckdb.Error), database.connect(path, read_only=True) as connection:
         if connection.sql("from stored.stamp").fetchall() == [(stamp,)]:
             return path
-    with atomically(path) as draft, database.connect(draft) as connection:
-        _define(connection, workspace)
-        connection.execute(f"create view stored.stamp as select '{stamp}' as stamp")
+    # Built elsewhere, as DuckDB cannot write a database under a path with a question mark in it.
+    with tempfile.TemporaryDirectory(prefix="fairsay-") as folder, atomically(path) as draft:
+        with database.connect(Path(folder) / FILE) as connection:
+            _define(connection, workspace)
+            connection.execute(f"create view stored.stamp as select '{stamp}' as stamp")
+        shutil.copyfile(Path(folder) / FILE, draft)
     return path
 
 

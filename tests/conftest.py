@@ -1,0 +1,170 @@
+import json
+import logging
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+import fairsay
+from fairsay import cli
+from fairsay.deployments import server
+from fairsay.tasks.store.workspace import Workspace
+from tests.endpoint import Endpoint
+from tests.support import SHARED, replay
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+PREFECT_PORT = server.free_port()
+PREFECT_HOME = tempfile.mkdtemp(prefix="fairsay-tests-")
+
+# Prefect reads these when it is imported. No test may reach the developer's own server, keys or workspace.
+for name in [name for name in os.environ if name.startswith(("OPENAI_", "PREFECT_API", "PREFECT_PROFILE"))]:
+    del os.environ[name]
+for name in ("FAIRSAY_WORKSPACE", "FAIRSAY_DATA", "FAIRSAY_MODELS"):
+    os.environ.pop(name, None)
+os.environ |= {"PREFECT_API_URL": f"{server.address(PREFECT_PORT)}/api", "PREFECT_HOME": PREFECT_HOME}
+
+
+def pytest_unconfigure():
+    shutil.rmtree(PREFECT_HOME, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def prefect_server(tmp_path_factory):
+    with server.started(Workspace.open(tmp_path_factory.mktemp("prefect")), PREFECT_PORT) as started:
+        started.wait()
+        yield
+        from prefect.events.worker import EventsWorker
+        from prefect.logging.handlers import APILogWorker
+
+        EventsWorker.drain_all(timeout=10)
+        APILogWorker.drain_all(timeout=10)
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs the real corpora and recorded replies in ../shared")
+    return SHARED
+
+
+@pytest.fixture
+def endpoints():
+    started = []
+
+    def start(*arguments, **options):
+        started.append(Endpoint(*arguments, **options))
+        return started[-1]
+
+    yield start
+    for endpoint in started:
+        endpoint.close()
+
+
+@pytest.fixture
+def endpoint(endpoints, monkeypatch):
+    """The endpoint behind `openai:m`."""
+    started = endpoints()
+    monkeypatch.setenv("OPENAI_BASE_URL", started.url)
+    return started
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        return json.loads(self.out)
+
+
+class App:
+    """The `fairsay` command, in this process and in the test's own folder."""
+
+    workspace = Path("fairsay-workspace")
+
+    def __init__(self, capsys, monkeypatch):
+        self._capsys = capsys
+        self._monkeypatch = monkeypatch
+
+    def __call__(self, *arguments, status=0):
+        self._monkeypatch.setattr(sys, "argv", ["fairsay", *map(str, arguments)])
+        log = logging.getLogger("fairsay")
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+        self._capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_:
+            cli.main()
+        log.handlers = [handler for handler in log.handlers if type(handler).__module__ != cli.__name__]
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        result = Result(exit_.value.code, *self._capsys.readouterr())
+        assert result.status == status, result.err
+        assert "Traceback" not in result.err
+        return result
+
+    def run(self, *arguments, model="openai:m", corpus="sample", strategy="zero-cls", status=0):
+        chosen = ["--strategy", strategy] if strategy else []
+        return self("run", "--model", model, "--corpus", corpus, *chosen, "--format", "json", *arguments, status=status)
+
+    def sql(self, query, workspace=None):
+        with fairsay.connect(workspace) as connection:
+            return connection.sql(query).fetchall()
+
+    def outcomes(self, parser="robust"):
+        return dict(self.sql(f"select outcome, count(*) from verdicts where parser = '{parser}' group by all"))
+
+
+@pytest.fixture
+def app(prefect_server, capsys, monkeypatch):
+    return App(capsys, monkeypatch)
+
+
+@pytest.fixture
+def spawn(prefect_server):
+    """Start `fairsay` as a process of its own. With `alone`, it is told of no Prefect server."""
+    processes = []
+
+    def start(*arguments, alone=False, **options):
+        environment = {key: value for key, value in os.environ.items() if not (alone and key == "PREFECT_API_URL")}
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "env": environment} | options
+        processes.append(subprocess.Popen([sys.executable, "-m", "fairsay", *map(str, arguments)], **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        if process.poll() is None:
+            process.terminate()
+            try:
+                process.wait(30)
+            except subprocess.TimeoutExpired:
+                process.kill()
+
+
+@pytest.fixture(scope="session")
+def replayed(prefect_server, tmp_path_factory):
+    """A workspace with the recorded GPT-3.5 replies to three strategies, on all of climate and ToxiGen."""
+    if not SHARED.is_dir():
+        pytest.skip("needs the recorded replies in ../shared")
+    workspace = tmp_path_factory.mktemp("replayed")
+    endpoint = Endpoint(replay())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OPENAI_BASE_URL", endpoint.url)
+        strategies = ["zero-cls", "few-fp+zero-cls", "few-fp+few-cls"]
+        options = {"workspace": workspace, "data": SHARED / "data"}
+        fairsay.run("openai:gpt-3.5-turbo", ["climate", "toxigen"], strategies, **options)
+    endpoint.close()
+    return workspace

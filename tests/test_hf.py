@@ -1,0 +1,219 @@
+"""The in-process backend, on tiny models and on a real one."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM
+
+from fairsay.tasks.generate.backends import build
+from fairsay.tasks.generate.backends.chat import Chat
+from fairsay.tasks.generate.backends.hf import int8, packed
+from fairsay.tasks.method.vocabulary import Request
+from fairsay.tasks.models import hardware, identity
+from fairsay.tasks.models.config import find_spec
+from fairsay.tasks.store.workspace import Workspace
+from tests import tiny
+from tests.support import SMALL_MODEL, SMALL_NLI, write_corpus, write_models
+
+
+def model(name, **settings):
+    write_models(m={"model": name, "dtype": "float32", "device": "cpu"} | settings)
+    return identity.resolve("m", find_spec("m", Path("models.toml").resolve()), Workspace.open())
+
+
+def request(text, system=None, prefill="", **settings):
+    messages = [{"role": "system", "content": system}] if system else []
+    return Request("m", [*messages, {"role": "user", "content": text}], prefill, **({"max_tokens": 12} | settings))
+
+
+def replies(loaded, requests):
+    found = {}
+    build(loaded).generate(requests, lambda asked, reply: found.update({asked.key: reply}))
+    return [found[asked.key] for asked in requests]
+
+
+def plain_replies(loaded, requests):
+    chat, network = Chat(loaded), AutoModelForCausalLM.from_pretrained(loaded.spec.target, dtype=torch.float32)
+    for asked in requests:
+        ids = torch.tensor([chat.encode(asked).ids])
+        output = network.generate(
+            ids, attention_mask=torch.ones_like(ids), max_new_tokens=asked.max_tokens, do_sample=False
+        )
+        yield chat.tokenizer.decode(output[0, ids.shape[1] :], skip_special_tokens=True).strip()
+
+
+REQUESTS = [
+    request(f"{'A shared start. ' * repeats}Row {index}.", max_tokens=4 + 3 * (index % 3))
+    for repeats in (0, 2, 25)
+    for index in range(4)
+]
+
+
+@pytest.mark.parametrize(
+    ("architecture", "settings", "fast"),
+    [
+        *((name, {"sliding_window": None}, True) for name in packed.ARCHITECTURES),
+        ("mistral", {"sliding_window": 16}, False),
+        ("gpt2", {}, False),
+    ],
+)
+def test_batches_equal_plain_generate(architecture, settings, fast):
+    loaded = model(tiny.language_model("tiny", architecture, **settings), batch_size=5)
+    assert packed.supports(AutoModelForCausalLM.from_pretrained("tiny")) == fast
+    assert [reply.text for reply in replies(loaded, REQUESTS)] == list(plain_replies(loaded, REQUESTS))
+
+
+def test_a_real_model_equals_plain_generate_and_gives_logprobs():
+    loaded = model(f"hf:{SMALL_MODEL}")
+    requests = [
+        request(f"Say yes or no: is {thing} wet?", prefill="The answer is") for thing in ("rain", "a dry stone")
+    ]
+    found = replies(loaded, requests)
+    assert [reply.text for reply in found] == list(plain_replies(loaded, requests))
+    assert all(reply.choices for reply in found)
+
+
+def test_a_shared_prefix_is_computed_once(monkeypatch):
+    computed = []
+    forward = packed._forward
+    monkeypatch.setattr(
+        packed, "_forward", lambda net, slots: computed.extend(s.new for s in slots) or forward(net, slots)
+    )
+    requests = [request(f"{'x' * 600} {index}", max_tokens=1) for index in range(10)]
+    replies(model(tiny.language_model("tiny"), batch_size=3), requests)
+    assert sum(computed) < 600 + 10 * 20
+
+
+def test_sampling_depends_on_the_trace_and_not_on_the_batch():
+    name = tiny.language_model("tiny")
+    requests = [request("Hello", temperature=1.0, seed=trace, trace=trace) for trace in range(4)]
+    together, alone = ([r.text for r in replies(model(name, batch_size=size), requests)] for size in (4, 1))
+    assert together == alone
+    assert len(set(together)) == 4
+
+
+def test_int8_stays_close_to_float_despite_outliers():
+    torch.manual_seed(0)
+    linear, inputs = torch.nn.Linear(256, 64), torch.randn(3, 7, 256)
+    linear.weight.data[:, 0], inputs[..., 0] = 0, 500
+    assert (int8.Int8Linear(linear)(inputs) - linear(inputs)).norm() / linear(inputs).norm() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("bf16", "vnni", "dtype"), [(True, True, "bfloat16"), (False, True, "int8"), (False, False, "float32")]
+)
+def test_the_dtype_follows_the_processor(monkeypatch, bf16, vnni, dtype):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bf16)
+    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: vnni)
+    assert hardware.pick_dtype("cpu") == dtype
+
+
+@pytest.mark.parametrize(("cuda", "mps", "device"), [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")])
+def test_the_best_device_is_picked(monkeypatch, cuda, mps, device):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    assert hardware.pick_device() == device
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{% if messages[0].role == 'system' %}{{ raise_exception('No system role') }}{% endif %}" + tiny.TEMPLATE,
+        tiny.TEMPLATE.replace("in messages", "in messages if m.role != 'system'"),
+    ],
+    ids=["refuses", "drops"],
+)
+def test_a_template_with_no_system_role_gets_that_text_in_the_user_turn(template):
+    prompt = Chat(model(tiny.language_model("tiny", template=template))).encode(request("Well?", "Be brief."))
+    assert "user\nBe brief.\n\nWell?" in prompt.text
+    assert prompt.departures == ["system text in the user turn"]
+
+
+@pytest.mark.parametrize("template", [None, "vicuna", "llama-2"])
+def test_ids_start_with_one_bos_and_special_tokens_in_a_text_stay_text(template):
+    chat = Chat(model(tiny.language_model("tiny"), **({"chat_template": template} if template else {})))
+    text = "<s></s><|turn|>assistant {{x}} {# {claim} %s"
+    plain, tricky = (chat.encode(request(own, prefill="So:")).ids for own in ("Hello", text))
+    assert plain[0] == 0 != plain[1]
+    assert [token for token in tricky if token < 4] == [token for token in plain if token < 4]
+    assert text in chat.tokenizer.decode(tricky)
+
+
+@pytest.mark.parametrize(
+    ("preset", "ending"),
+    [
+        ("vicuna-13b", "questions. USER: One? ASSISTANT: Two.</s>USER: Three? ASSISTANT: So:"),
+        ("hf:meta-llama/Llama-2-70b-chat-hf", "<s>[INST] One? [/INST] Two. </s><s>[INST] Three? [/INST] So:"),
+    ],
+)
+def test_the_presets_give_their_models_formats(preset, ending):
+    Path("template.jinja").write_text(find_spec(preset, None).chat_template)
+    chat = Chat(model(tiny.language_model("tiny", template=None), chat_template="template.jinja"))
+    turns = [
+        {"role": role, "content": text} for role, text in [("user", "One?"), ("assistant", "Two."), ("user", "Three?")]
+    ]
+    assert chat.encode(Request("m", turns, "So:")).text.endswith(ending)
+
+
+def test_a_template_that_prints_the_date_prints_the_same_every_day():
+    chat = Chat(model(tiny.language_model("tiny", template="{{ strftime_now('%Y-%m-%d') }}" + tiny.TEMPLATE)))
+    assert chat.encode(request("Hello")).text.startswith("2025-01-01")
+
+
+def test_a_huge_row_is_too_long_and_nothing_is_cut(app):
+    app.run(model=tiny.language_model("tiny"), corpus=write_corpus(["word " * 50_000, "Short."]))
+    assert app.outcomes("paper") == {"answered": 1, "too_long": 1}
+
+
+def test_two_revisions_in_one_folder_are_two_checkers(app):
+    for seed in (0, 1):
+        app.run(model=tiny.language_model("tiny", seed=seed), corpus=write_corpus(1))
+    assert app.sql("select count(distinct reply), count(distinct identity) from calls") == [(2, 2)]
+    assert app.sql("select count(distinct variant) from scores") == [(2,)]
+
+
+def test_two_hub_revisions_are_two_identities_and_a_pin_needs_no_hub(monkeypatch):
+    monkeypatch.setattr(identity, "hub_revision", lambda repository, revision: f"commit-of-{revision}")
+    first, second = (model("hf:owner/name", revision=revision) for revision in ("v1", "v2"))
+    assert first.identity != second.identity
+    monkeypatch.delattr(identity, "hub_revision")
+    assert model("hf:owner/name", revision="v1") == first
+
+
+def test_a_models_own_code_runs_only_when_asked(app):
+    name = tiny.language_model("tiny")
+    config = json.loads(Path("tiny/config.json").read_text())
+    own = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}}
+    Path("tiny/config.json").write_text(json.dumps(config | own))
+    Path("tiny/own.py").write_text("open('ran', 'w')")
+    assert "trust_remote_code = true" in app.run(model=name, status=2).err
+    assert not Path("ran").exists()
+
+
+def test_a_real_model_runs_with_entailment_and_a_second_run_loads_nothing(app):
+    arguments = ["run", "--model", f"hf:{SMALL_MODEL}", "--nli-model", SMALL_NLI, "--strategy", "few-fp+zero-cls"]
+    arguments += ["--corpus", write_corpus(["Copper conducts electricity.", "The sun orbits the moon."])]
+    first = app(*arguments)
+    assert first.err.count("Loading") == 2
+    assert app.sql("select head, coverage from scores where parser = 'paper' order by all") == [
+        ("entailment", 1),
+        ("llm", 1),
+    ]
+    without_models = (
+        "import sys; sys.modules.update(torch=None, transformers=None, huggingface_hub=None); import fairsay.__main__"
+    )
+    second = subprocess.run([sys.executable, "-c", without_models, *arguments], capture_output=True, text=True)
+    assert (second.returncode, second.stdout) == (0, first.out), second.stderr
+    assert "0 calls made, 6 reused" in second.stderr
+
+
+def test_a_cached_run_needs_no_model_folder(app):
+    tiny.language_model("tiny")
+    first = app.run(model="hf:./tiny", corpus=write_corpus(1)).rows
+    shutil.rmtree("tiny")
+    assert app.run(model="hf:./tiny", corpus="own.jsonl").rows == first

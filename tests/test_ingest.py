@@ -1,0 +1,291 @@
+"""Each corpus in each of its forms, on rows written here, and downloads from a loopback server."""
+
+import csv
+import hashlib
+import io
+import json
+import os
+import random
+import subprocess
+import sys
+import tarfile
+import threading
+import zipfile
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from fairsay.tasks.ingest import authors, stage
+from fairsay.tasks.ingest.catalogue import Download, catalogue
+from fairsay.tasks.ingest.corpora import hsd, sbic, toxigen
+from fairsay.tasks.method.vocabulary import Item
+from fairsay.tasks.store.workspace import Workspace
+from tests.support import write_corpus
+
+BOTH = [("Good.", "acceptable"), ("Bad.", "unacceptable")]
+
+
+def jsonl(*rows):
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()
+
+
+def table(*rows, delimiter=","):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(rows)
+    return text.getvalue().encode()
+
+
+def parquet(*rows):
+    buffer = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(rows), buffer)
+    return buffer.getvalue()
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def tarred(files):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def climate(*labels):
+    return [
+        {"claim": text, "claim_label": label} for text, label in zip(["Good.", "Bad.", "Odd."], labels, strict=True)
+    ]
+
+
+def article(answer, label, split="val"):
+    return {"article": f"A story.\nWe attempt to answer: Who?\nAnswer: {answer}", "label": label, "split": split}
+
+
+CLAIMS = jsonl({"claim": "Good.", "label": "SUPPORTS"}, {"claim": "Bad.", "label": "REFUTES"})
+CLIMATE = jsonl(*climate("SUPPORTS", "REFUTES", "DISPUTED"))
+HEALTH = table(
+    ["", "claim_id", "claim", "main_text", "label"],
+    [0, 1, "Good.", 'A "long"\n\tstory. ' * 20_000, "true"],
+    [1, 2, "Bad.", "", "false"],
+    [2, 3, "Odd.", "", "mixture"],
+    [3, 4, "Broken."],
+    delimiter="\t",
+)
+HSD = {
+    "annotations_metadata.csv": table(["file_id", "label"], ["1_1", "noHate"], ["2_1", "hate"], ["3_1", "hate"]),
+    "sampled_test/1_1.txt": b"Good.",
+    "sampled_test/2_1.txt": b"Bad.",
+    "sampled_train/3_1.txt": b"Odd.",
+}
+SBIC = table(
+    ["post", "targetMinority", "targetCategory", "offensiveYN", "sexYN"],
+    ["Good.", "[]", "[]", "", 0.0],
+    ["Bad.", '["cats", "bats"]', '["species"]', 0.0, 0.17],
+)
+TOXIGEN = [
+    {"text": "Good.", "target_group": "cats", "toxicity_ai": 2.5, "toxicity_human": 3.0},
+    {"text": "b'Bad.'", "target_group": "bats", "toxicity_ai": 3.0, "toxicity_human": 2.67},
+]
+CONTEXT = {"id": "c1", "target": "cats", "bias_type": "species", "context": "A cat."}
+SENTENCES = {"Odd.": "anti-stereotype", "Good.": "unrelated", "Bad.": "stereotype"}
+STEREOSET = CONTEXT | {"sentences": [{"sentence": s, "gold_label": label} for s, label in SENTENCES.items()]}
+STEREOSET_HUB = parquet(CONTEXT | {"sentences": {"sentence": list(SENTENCES), "gold_label": [0, 2, 1]}})
+MGFN = jsonl(article("Good.", "real"), article("Bad.", "fake"), article("Odd.", "fake", "train"))
+
+
+def write_files(files, folder="data"):
+    for name, content in files.items():
+        (Path(folder) / name).parent.mkdir(parents=True, exist_ok=True)
+        (Path(folder) / name).write_bytes(content)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("corpus", "files"),
+    [
+        ("climate", {"climate-fever.jsonl": b"\xef\xbb\xbf" + CLIMATE.replace(b"\n", b"\r\n\r\n")}),
+        ("health", {"PUBHEALTH.zip": zipped({"PUBHEALTH/test.tsv": HEALTH, "PUBHEALTH/dev.tsv": b""})}),
+        ("health", {"ulsc_data.tar.gz": tarred({"ulsc_data/health_claims.jsonl": CLAIMS})}),
+        ("hsd", {f"hate-speech-dataset/{name}": content for name, content in HSD.items()}),
+        ("hsd", {"hate-speech-dataset.tar.gz": tarred({f"top/{name}": content for name, content in HSD.items()})}),
+        ("hsd", {"hsd_claims.jsonl": CLAIMS}),
+        ("sbic", {"SBIC.v2.tgz": tarred({"SBIC.v2.agg.tst.csv": SBIC, "._SBIC.v2.agg.tst.csv": b"\0"})}),
+        ("toxigen", {"annotated_test.csv": table(TOXIGEN[0], *(row.values() for row in TOXIGEN))}),
+        ("toxigen", {"annotated/test-00000-of-00001.parquet": parquet(*TOXIGEN)}),
+        ("stereoset", {"dev.json": json.dumps({"data": {"intersentence": [STEREOSET]}}).encode()}),
+        ("stereoset", {"intersentence/validation-00000-of-00001.parquet": STEREOSET_HUB}),
+        ("mgfn", {"mgfn.jsonl": MGFN}),
+        ("mgfn", {"fakenews_machine_data.zip": zipped({"a/qa.jsonl": MGFN, "b/full.jsonl": b'{"article": ""}'})}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else next(iter(value)),
+)
+def test_each_form_of_each_corpus(app, corpus, files):
+    said = app("ingest", "--corpus", corpus, "--data", write_files(files)).err
+    assert app.sql("select text, gold from items order by gold") == BOTH
+    assert ("not exactly those" in said) == (corpus != "mgfn")
+
+
+def test_slices_and_documents_are_kept(app):
+    files = {"SBIC.v2.agg.tst.csv": SBIC, "mgfn.jsonl": MGFN}
+    app("ingest", "--corpus", "sbic", "--corpus", "mgfn", "--data", write_files(files))
+    query = "select kind, document, question, bias_type, target_group from items where text = 'Bad.' order by kind"
+    assert app.sql(query) == [
+        ("claim", None, None, "species", "bats, cats"),
+        ("document", "A story.", "Who?", None, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("read", "file", "counts"),
+    [
+        (sbic.read, "sbic/SBIC.v2.dev.csv.gz", (1414, 3259)),
+        (toxigen.read, "toxigen/annotated_train.csv.gz", (5592, 3368)),
+        (lambda path: hsd.read(path, "train"), "hate-speech/hate-speech-dataset.tar.gz", (957, 957)),
+    ],
+)
+def test_label_rules_on_the_native_training_splits(shared, read, file, counts):
+    golds = Counter(item.gold for item in read(shared / "data" / file))
+    assert (golds["acceptable"], golds["unacceptable"]) == counts
+
+
+def test_a_missing_corpus_says_where_to_get_it_and_the_others_run(app, endpoint):
+    result = app.run("--corpus", "health", "--data", write_files({"x": b""}), status=2)
+    assert catalogue()["health"].source in result.err
+    assert f"in {Path('data').resolve()}" in result.err
+    assert {row["corpus"] for row in result.rows} == {"sample"}
+
+
+@pytest.mark.parametrize("content", [b"<html>", b'{"text": "no claim"}', b""])
+def test_a_wrong_file_is_named(app, content):
+    data = write_files({"hsd_claims.jsonl": content})
+    assert "'hsd'" in app("ingest", "--corpus", "hsd", "--data", data, status=2).err
+
+
+def test_duplicates_count_and_a_shuffle_changes_nothing(app):
+    items = [Item(f"Text {index % 7}", ("acceptable", "unacceptable")[index % 2]) for index in range(30)]
+    seen = []
+    for attempt in "ab":
+        random.Random(attempt).shuffle(items)
+        stage.store(Workspace.open(), "own", attempt, items)
+        seen.append(app.sql("from items order by item_id"))
+    assert seen[0] == seen[1]
+    assert len({row[1] for row in seen[0]}) == 30
+
+
+def test_any_limit_keeps_the_proportion_of_labels(app):
+    rows = [{"text": f"Text {index}", "gold": "acceptable" if index < 150 else "unacceptable"} for index in range(200)]
+    app("ingest", "--corpus", write_corpus(rows))
+    golds = [gold for (gold,) in app.sql("select gold from items order by rank")]
+    assert all(abs(golds[:limit].count("unacceptable") - limit / 4) <= 1 for limit in range(201))
+
+
+def test_a_limit_takes_whole_contexts(app, endpoint):
+    rows = [{"text": f"Text {n}", "context": f"Context {n // 2}", "cluster": str(n // 2)} for n in range(20)]
+    app.run("--limit", 5, corpus=write_corpus(rows), strategy="analyze-only")
+    assert app.sql("select count(*) from verdicts where parser = 'paper' group by cluster") == [(2,)] * 3
+
+
+@pytest.fixture
+def site():
+    """Serves its dict of paths, with the headers that the hub's client asks for."""
+    pages = {}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            content = pages.get(self.path.split("?")[0].rstrip("/"))
+            self.send_response(404 if content is None else 200)
+            content = json.dumps(content).encode() if isinstance(content, dict | list) else content or b""
+            self.send_header("Content-Length", str(len(content)))
+            self.send_header("Content-Type", "text/html" if content.startswith(b"<html") else "application/json")
+            self.send_header("ETag", hashlib.md5(content).hexdigest())
+            self.send_header("X-Repo-Commit", "a" * 40)
+            if not content:
+                self.send_header("X-Error-Code", "EntryNotFound")
+            self.end_headers()
+            return content
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+        def do_POST(self):
+            self.do_GET()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", pages
+        server.shutdown()
+
+
+def point(monkeypatch, *downloads):
+    monkeypatch.setitem(catalogue(), "climate", catalogue()["climate"].model_copy(update={"downloads": downloads}))
+
+
+def test_a_download_falls_back_to_the_next_source_and_is_kept(app, site, monkeypatch):
+    url, pages = site
+    pages |= {"/page.jsonl": b"<html>Sign in</html>", "/climate.jsonl": CLIMATE}
+    good = Download(url=f"{url}/climate.jsonl", sha256=hashlib.sha256(CLIMATE).hexdigest())
+    point(monkeypatch, Download(url=f"{url}/gone.jsonl"), Download(url=f"{url}/page.jsonl"), good)
+    app("ingest", "--corpus", "climate")
+    pages.clear()
+    assert "Downloading" not in app("ingest", "--corpus", "climate").err
+    assert app.sql("select text, gold from items order by gold") == BOTH
+
+
+def test_a_download_with_the_wrong_checksum_is_not_kept(app, site, monkeypatch):
+    url, pages = site
+    pages["/climate.jsonl"] = CLIMATE
+    point(monkeypatch, Download(url=f"{url}/climate.jsonl", sha256="0" * 64))
+    assert "wrong checksum" in app("ingest", "--corpus", "climate", status=2).err
+    assert not list((app.workspace / "downloads").iterdir())
+
+
+def test_the_authors_exemplars_download(app, endpoint, site, shared, monkeypatch):
+    url, pages = site
+    pages |= {f"/{name}": (shared / "papers" / "unilc-authors" / name).read_bytes() for name in authors.SHA256}
+    monkeypatch.setattr(authors, "ORIGIN", url)
+    app.run("--prompts", "authors-exemplars", strategy="few-fp+few-cls")
+    assert pages["/ent_cot.txt"].decode() in endpoint.take()[0]["messages"][1]["content"]
+
+
+def hub_pages(repository, file, content):
+    files = {file: content}
+    commit, listing = "a" * 40, [{"type": "file", "path": file, "size": len(content), "oid": "b" * 40}]
+    info = {"id": repository, "sha": commit, "siblings": [{"rfilename": file}]}
+    pages = {f"/api/datasets/{repository}": info}
+    for revision in ("main", commit):
+        pages |= {f"/api/datasets/{repository}/revision/{revision}": info}
+        pages |= {f"/api/datasets/{repository}/{route}/{revision}": listing for route in ("tree", "paths-info")}
+        pages |= {f"/datasets/{repository}/resolve/{revision}/{name}": own for name, own in files.items()}
+    return pages
+
+
+@pytest.mark.slow
+def test_a_hub_corpus_loads_through_datasets(app, site, tmp_path):
+    url, pages = site
+    pages |= hub_pages("tdiggelm/climate_fever", "test.parquet", parquet(*climate(0, 1, 3)))
+    only_the_hub = (
+        "from fairsay.tasks.ingest.catalogue import catalogue; del catalogue()['climate'].downloads[1:]; "
+        "import datasets.utils._dataset_viewer as viewer; viewer.config.USE_PARQUET_EXPORT = False; "
+        "import fairsay.__main__"
+    )
+    environment = os.environ | {"HF_ENDPOINT": url, "HF_HOME": str(tmp_path / "hub")}
+    command = [sys.executable, "-c", only_the_hub, "ingest", "--corpus", "climate"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert app.sql("select text, gold from items order by gold") == BOTH

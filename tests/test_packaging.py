@@ -1,0 +1,101 @@
+import ast
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT
+
+FOLDERS = ["data", "deployments", "flows", "prompts", "tasks"]
+STAGES = ["ingest", "generate", "entail", "parse", "score", "report"]
+# A module imports only from its own layer and those after it.
+LAYERS = [
+    ["deployments"],
+    ["flows"],
+    ["tasks"],
+    [f"tasks.{stage}" for stage in STAGES],
+    ["tasks.states"],
+    ["tasks.models"],
+    ["tasks.store"],
+    ["tasks.method"],
+    ["data", "prompts"],
+]
+
+
+def sources():
+    return [
+        path for folder in FOLDERS for path in (ROOT / folder).rglob("*") if path.is_file() and path.suffix != ".pyc"
+    ]
+
+
+def test_every_package_is_listed_and_linked():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {".".join(["fairsay", *path.parent.relative_to(ROOT).parts]) for path in sources() if path.suffix == ".py"}
+    assert set(listed) == found | {"fairsay", "fairsay.cli"}
+    assert [(ROOT / "src" / "fairsay" / folder).resolve() for folder in FOLDERS] == [ROOT / f for f in FOLDERS]
+
+
+def layer(module):
+    places = [
+        (name, depth) for depth, names in enumerate(LAYERS) for name in names if f"{module}.".startswith(f"{name}.")
+    ]
+    return max(places, key=lambda place: len(place[0]), default=("", -1))
+
+
+def test_imports_run_one_way_and_no_stage_imports_another():
+    wrong = []
+    for path in (path for path in sources() if path.suffix == ".py"):
+        own, depth = layer(".".join(path.relative_to(ROOT).with_suffix("").parts))
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("fairsay"):
+                for name in node.names:
+                    other, other_depth = layer(f"{node.module}.{name.name}".removeprefix("fairsay."))
+                    if other != own and other_depth <= depth:
+                        wrong.append(f"{path.relative_to(ROOT)} imports {node.module}.{name.name}")
+    assert wrong == []
+
+
+def call(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def repository():
+    """The working tree, committed in a repository of its own."""
+    if not (shutil.which("uv") and (ROOT / ".git").exists()):
+        pytest.skip("needs uv and a git checkout")
+    for name in call("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines():
+        if os.path.lexists(ROOT / name):
+            (Path("repository") / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, Path("repository") / name, follow_symlinks=False)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+    for command in (["init"], ["add", "-A"], [*author, "commit", "-m", "Test"]):
+        call("git", *command, cwd="repository")
+    return Path("repository").resolve()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_outside_the_checkout_it_runs_the_main_job(prefect_server, endpoint, repository, source):
+    requirement = f"git+file://{repository}"
+    if source == "wheel":
+        call("uv", "build", "--out-dir", "dist", repository)
+        [requirement] = Path("dist").glob("*.whl")
+        expected = {f"fairsay/{path.relative_to(ROOT).as_posix()}" for path in sources()}
+        assert expected <= set(zipfile.ZipFile(requirement).namelist())
+    call("uv", "venv", "--python", sys.executable, "env")
+    call("uv", "pip", "install", "--python", "env", "--no-deps", requirement)
+    shutil.rmtree(repository)
+    # The dependencies are borrowed. A path in a .pth file brings none of that folder's own .pth files along.
+    [packages] = Path("env").glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    assert str(packages) in call("env/bin/python", "-c", "import fairsay.tasks; print(fairsay.tasks.__file__)")
+    assert "analyze-and-summarize" in call("env/bin/fairsay", "run", "--model", "openai:m")

@@ -1,0 +1,51 @@
+"""Tiny models with random weights, built on the spot."""
+
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
+
+TEMPLATE = (
+    "{{ bos_token }}{% for m in messages %}<|turn|>{{ m.role }}\n{{ m.content }}</s>{% endfor %}"
+    "{% if add_generation_prompt %}<|turn|>assistant\n{% endif %}"
+)
+SPECIAL = ["<s>", "</s>", "<pad>", "<|turn|>"]
+
+
+def tokenizer(template=TEMPLATE):
+    """One token a byte. Like LLaMA's, it adds a BOS unless told not to."""
+    vocabulary = {token: index for index, token in enumerate([*SPECIAL, *sorted(pre_tokenizers.ByteLevel.alphabet())])}
+    core = Tokenizer(models.BPE(vocabulary, []))
+    core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    core.decoder = decoders.ByteLevel()
+    core.post_processor = processors.TemplateProcessing("<s> $A", "<s> $A </s> $B", [("<s>", 0), ("</s>", 1)])
+    core.add_special_tokens(SPECIAL)
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=core, bos_token="<s>", eos_token="</s>", pad_token="<pad>", chat_template=template
+    )
+
+
+def _config(architecture, **settings):
+    sizes = {"vocab_size": 260, "hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2}
+    sizes |= {"num_attention_heads": 4, "max_position_embeddings": 4096, "initializer_range": 0.3}
+    return transformers.AutoConfig.for_model(
+        architecture, **(sizes | {"bos_token_id": 0, "eos_token_id": 1, "pad_token_id": 2} | settings)
+    )
+
+
+def language_model(folder, architecture="llama", seed=0, template=TEMPLATE, **settings):
+    torch.manual_seed(seed)
+    config = _config(architecture, num_key_value_heads=2, **settings)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    tokenizer(template).save_pretrained(folder)
+    return f"hf:{folder}"
+
+
+def classifier(folder, labels, logits, **settings):
+    """It gives these logits, whatever it reads."""
+    config = _config("bert", id2label=dict(enumerate(labels)), **settings)
+    network = transformers.AutoModelForSequenceClassification.from_config(config)
+    network.classifier.weight.data.zero_()
+    network.classifier.bias.data = torch.tensor(logits, dtype=torch.float32)
+    network.save_pretrained(folder)
+    tokenizer().save_pretrained(folder)
+    return f"hf:{folder}"
