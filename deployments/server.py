@@ -75,6 +75,7 @@ def started(workspace: Workspace, port: int, *, ui: bool = False) -> Iterator[Se
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(ui),
         "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.3",
+        "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "10",
         # By default any web page could call the API, and start runs on this machine.
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"{address(port)},http://localhost:{port}",
     }

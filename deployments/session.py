@@ -39,9 +39,9 @@ def configured_api() -> str | None:
 
 @contextmanager
 def using(port: int) -> Iterator[None]:
-    from prefect.settings import PREFECT_API_URL, temporary_settings
+    from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, temporary_settings
 
-    with temporary_settings({PREFECT_API_URL: f"{server.address(port)}/api"}):
+    with temporary_settings({PREFECT_API_URL: f"{server.address(port)}/api", PREFECT_UI_URL: server.address(port)}):
         yield
 
 
@@ -54,7 +54,7 @@ def prefect_api(workspace: Workspace) -> Iterator[None]:
         _quiet_console()
         if configured_api():
             stack.close()
-            _check_reachable()
+            check_reachable()
         elif port:
             stack.enter_context(using(port))
             if temporary:
@@ -74,7 +74,7 @@ def _quiet_console() -> None:
                     handler.setLevel(logging.CRITICAL + 1)
 
 
-def _check_reachable() -> None:
+def check_reachable() -> None:
     from prefect.client.orchestration import get_client
 
     with get_client(sync_client=True) as client:

@@ -15,6 +15,7 @@ from fairsay.tasks.models import resident
 from fairsay.tasks.options import RunOptions
 from fairsay.tasks.parse.task import parse
 from fairsay.tasks.plan import make_plan
+from fairsay.tasks.publish import publish
 from fairsay.tasks.run import Run
 from fairsay.tasks.score.task import score
 from fairsay.tasks.store.jobs import Selection, jobs_for
@@ -29,31 +30,35 @@ def _name() -> str:
 def study(options: RunOptions = RunOptions()) -> Run:  # noqa: B008  Frozen, and the form shows its defaults.
     """Measure models on labelled corpora. Only calls that the workspace lacks are made, so a retry resumes."""
     plan = make_plan(options)
-    run = Run.start(plan.workspace, str(flow_run.id), options)
-    ingested, selections = [], []
-    for corpus in plan.corpora:
-        with run.apart():
-            ingested.append(ingest(run.workspace, corpus, plan.data))
-            selections.append(select(run.workspace, corpus_name(corpus), options.limit))
-    with run.recorded(plan.checkers, selections):
-        for model, checkers in plan.by_model().items():
-            run_checkers(run, model, checkers, selections, ingested)
+    with Run.started(plan.workspace, str(flow_run.id), options) as run:
+        ingested, selections = [], []
+        for corpus in plan.corpora:
+            with run.apart():
+                ingested.append(ingest(run.workspace, corpus, plan.data))
+                selections.append(select(run.workspace, corpus_name(corpus), options.limit))
+        with run.recorded(plan.checkers, selections):
+            scored = [
+                run_checkers(run, model, checkers, selections, ingested) for model, checkers in plan.by_model().items()
+            ]
+            with run.apart():
+                publish(run, wait_for=scored)
     return run
 
 
 def run_checkers(
     run: Run, model: str, checkers: Sequence[Checker], selections: Sequence[Selection], after: Sequence[Any]
-) -> None:
+) -> object:
     """One model's share of the DAG. What it finished is scored even if a later stage stops."""
     done: dict[str, Any] = {}
     with run.apart(), resident.released():
         for stage in GENERATION:
             if jobs := jobs_for(checkers, selections, stage):
                 earlier = list(done.values())[-1:] or list(after)
-                done[stage] = generate(run.workspace, jobs, run.account, wait_for=earlier)
+                done[stage] = generate(run.workspace, jobs, run.account, run.options.runner, wait_for=earlier)
     if done and (jobs := jobs_for(checkers, selections, ENTAILMENT)):
         with run.apart(), resident.released():
-            done[ENTAILMENT] = entail(run.workspace, jobs, run.account, wait_for=[done["1"]])
+            done[ENTAILMENT] = entail(run.workspace, jobs, run.account, run.options.runner, wait_for=[done["1"]])
     with run.apart():
         traces = parse(run.workspace, model, wait_for=list(done.values()))
-        score(run.workspace, model, wait_for=[traces])
+        return score(run.workspace, model, wait_for=[traces])
+    return None

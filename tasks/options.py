@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSche
 from fairsay.tasks.ingest.catalogue import catalogue
 from fairsay.tasks.method.errors import UsageError, describe
 from fairsay.tasks.method.packs import Pack
-from fairsay.tasks.method.vocabulary import NliForm
+from fairsay.tasks.method.vocabulary import NliForm, Runner
 from fairsay.tasks.models.config import DEFAULT_MODEL
 
 # The form offers the built-in names. A file or a pack's own strategy is as valid, so the types stay open.
@@ -34,6 +34,7 @@ class RunOptions(BaseModel):
     prompts: str = Field("default", description="default, authors-exemplars, or a pack's folder.")
     max_cost: float = Field(0, ge=0, description="Stop, resumably, before spending more. 0: no limit.")
     concurrency: int = Field(0, ge=0, description="Calls in flight at most. 0: each model's own setting.")
+    runner: Runner = Field("local", description="ray spreads the calls over the cluster at RAY_ADDRESS.")
     workspace: str = Field("", description="The folder for results. Empty: FAIRSAY_WORKSPACE, or fairsay-workspace.")
     data: str = Field("", description="A folder of corpus files. Empty: FAIRSAY_DATA, or download.")
     models_file: str = Field("", description="Empty: FAIRSAY_MODELS, or models.toml.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec as find_module
 from pathlib import Path
 
 from fairsay.tasks.ingest import authors
@@ -53,6 +54,8 @@ def make_plan(options: RunOptions) -> Plan:
 
 
 def make_checkers(options: RunOptions, kinds: Iterable[str], workspace: Workspace) -> list[Checker]:
+    if options.runner == "ray" and find_module("prefect_ray") is None:
+        raise UsageError("--runner ray needs Ray. Install the extra with `uv sync --extra ray`.")
     study = STUDIES[options.study]
     pack = find_pack(options.prompts, data_folder(options.data), workspace)
     strategies = _strategies(options, pack, set(kinds))
@@ -109,6 +112,8 @@ def _strategies(options: RunOptions, pack: Pack, kinds: set[str]) -> list[str]:
 
 def _model(name: str, options: RunOptions, config: Path | None, workspace: Workspace) -> Model:
     spec = find_spec(name, config)
+    if "*" in spec.target and spec.backend == "openai":
+        raise UsageError(f"{name!r} is a pattern, for `watch`. Name one model, as in {name.partition(':')[0]}:NAME.")
     if options.concurrency:
         spec = spec.model_copy(update={"concurrency": options.concurrency, "batch_size": options.concurrency})
     if options.max_cost and spec.backend == "openai" and spec.prices is None:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from filelock import BaseFileLock
+
 from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.errors import FairsayError, StoppedError, UsageError, first_line
 from fairsay.tasks.options import RunOptions
@@ -16,6 +18,11 @@ from fairsay.tasks.store.workspace import Workspace
 log = logging.getLogger(__name__)
 
 
+def run_lock(workspace: Workspace, run_id: str) -> BaseFileLock:
+    """Held while the run lives, which tells a killed run from a slow one."""
+    return workspace.lock(f"run-{run_id}")
+
+
 @dataclass
 class Run:
     workspace: Workspace
@@ -24,11 +31,12 @@ class Run:
     problems: list[FairsayError] = field(default_factory=list)
 
     @classmethod
-    def start(cls, workspace: Workspace, run_id: str, options: RunOptions) -> "Run":
-        with workspace.guard():
+    @contextmanager
+    def started(cls, workspace: Workspace, run_id: str, options: RunOptions) -> Iterator["Run"]:
+        with workspace.guard(), run_lock(workspace, run_id):
             workspace.tidy()
             journal.recover(workspace)
-        return cls(workspace, options, Account(run_id, options.max_cost or None))
+            yield cls(workspace, options, Account(run_id, options.max_cost or None))
 
     @property
     def id(self) -> str:

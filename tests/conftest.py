@@ -22,6 +22,7 @@ from tests.support import SHARED, replay
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 PREFECT_PORT = server.free_port()
 PREFECT_HOME = tempfile.mkdtemp(prefix="fairsay-tests-")
 
@@ -168,3 +169,20 @@ def replayed(prefect_server, tmp_path_factory):
         fairsay.run("openai:gpt-3.5-turbo", ["climate", "toxigen"], strategies, **options)
     endpoint.close()
     return workspace
+
+
+@pytest.fixture
+def page():
+    """A page in headless Chromium that can reach nothing but loopback and files."""
+    from playwright.sync_api import sync_playwright
+
+    path = os.environ.get("FAIRSAY_CHROMIUM") or next(filter(None, map(shutil.which, BROWSERS)), None)
+    if path is None:
+        pytest.skip("needs Chromium on PATH, or in FAIRSAY_CHROMIUM")
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        browser = playwright.chromium.launch(executable_path=path, args=flags)
+        opened = browser.new_page(viewport={"width": 1400, "height": 1000})
+        opened.set_default_timeout(90_000)
+        yield opened
+        browser.close()

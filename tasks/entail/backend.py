@@ -1,4 +1,5 @@
 from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.vocabulary import Runner
 from fairsay.tasks.models.resident import Backend, resident
 from fairsay.tasks.store.meter import Ask
 
@@ -9,5 +10,5 @@ def build(model: Model) -> Backend:
     return Nli(model)
 
 
-def load(model: Model) -> Ask:
-    return resident(model, build, classifier=True)
+def load(model: Model, runner: Runner = "local") -> Ask:
+    return resident(model, build, runner=runner, classifier=True)

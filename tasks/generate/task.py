@@ -1,20 +1,19 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 from prefect import task
 from prefect.states import State
 
 from fairsay.tasks.generate import backends
-from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.vocabulary import Runner
 from fairsay.tasks.states import STAGE, jobs_name, progress_artifact, tallied
 from fairsay.tasks.store.advance import advance
 from fairsay.tasks.store.jobs import Job
-from fairsay.tasks.store.meter import Account, Ask
+from fairsay.tasks.store.meter import Account
 from fairsay.tasks.store.workspace import Workspace
 
 
 @task(task_run_name=jobs_name, **STAGE)
-def generate(
-    workspace: Workspace, jobs: Sequence[Job], account: Account, load: Callable[[Model], Ask] = backends.load
-) -> State[None]:
+def generate(workspace: Workspace, jobs: Sequence[Job], account: Account, runner: Runner) -> State[None]:
     with progress_artifact(jobs) as progress:
-        return tallied(advance(workspace, jobs, account, load, progress))
+        return tallied(advance(workspace, jobs, account, partial(backends.load, runner=runner), progress))

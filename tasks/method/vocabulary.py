@@ -7,6 +7,7 @@ from fairsay.tasks.method.hashing import digest
 Kind = Literal["claim", "pair", "document"]
 Verdict = Literal["acceptable", "unacceptable"]
 AnswerForm = Literal["yes-no", "option"]
+Runner = Literal["local", "ray"]
 NliForm = Literal["claim", "supposition"]
 Outcome = Literal[
     "answered", "inconclusive", "unparsed", "refused", "filtered", "truncated", "empty", "too_long", "error"

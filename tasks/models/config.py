@@ -43,8 +43,14 @@ def find_spec(name: str, path: Path | None, *, bare_is_hub: bool = False) -> Mod
     """`bare_is_hub` lets a model that can only be local go without `hf:`."""
     presets = read_config(_PRESETS)["models"]
     aliases = presets | read_config(path).get("models", {})
+    endpoint, _, served = name.partition(":")
+    base = path.parent if path else Path()
     if name in aliases:
-        table, base = aliases[name], path.parent if path else Path()
+        table = aliases[name]
+    elif served and not name.startswith(_BACKENDS) and _is_endpoint(aliases.get(endpoint)):
+        # Another model of the alias's endpoint. A stated identity is of one model, so it is made this one's.
+        table = aliases[endpoint] | {"model": f"openai:{served}"}
+        table |= {"identity": f"{table['identity']}:{served}"} if "identity" in table else {}
     elif name.startswith(_BACKENDS) or bare_is_hub:
         table, base = {"model": name if name.startswith(_BACKENDS) else f"hf:{name}"}, Path()
     else:
@@ -65,6 +71,10 @@ def find_spec(name: str, path: Path | None, *, bare_is_hub: bool = False) -> Mod
             "chat_template": spec.chat_template and _template(spec.chat_template, base),
         }
     )
+
+
+def _is_endpoint(table: object) -> bool:
+    return isinstance(table, dict) and str(table.get("model")).startswith("openai:")
 
 
 def _template(name: str, base: Path) -> str:

@@ -57,9 +57,11 @@ def default_nli(config: Path | None, workspace: Workspace) -> Model:
     return model
 
 
-def unpin(spec: ModelSpec, workspace: Workspace) -> None:
-    """The next `resolve` asks the hub for its newest revision."""
-    _pin_path(spec, workspace).unlink(missing_ok=True)
+def repin(spec: ModelSpec, workspace: Workspace) -> None:
+    """Move a hub model's pin to the hub's newest revision."""
+    path = _pin_path(spec, workspace)
+    if spec.backend != "openai" and not Path(spec.target).is_absolute() and path.exists():
+        write_json(path, json.loads(path.read_bytes()) | {"revision": hub_revision(spec.target, spec.revision)})
 
 
 def hub_revision(repository: str, revision: str | None) -> str:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from fairsay.tasks.method.model import Model
-from fairsay.tasks.method.vocabulary import Request
+from fairsay.tasks.method.vocabulary import Request, Runner
 from fairsay.tasks.store.meter import Ask, Record
 
 
@@ -16,15 +16,25 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
-_loaded: dict[bool, tuple[Model, Backend]] = {}
+Build = Callable[[Model], Backend]
+
+_loaded: dict[bool, tuple[tuple[Model, Runner], Backend]] = {}
 
 
-def resident(model: Model, build: Callable[[Model], Backend], *, classifier: bool = False) -> Ask:
+def resident(model: Model, build: Build, *, runner: Runner = "local", classifier: bool = False) -> Ask:
     """Load the model, after freeing the last. A classifier has a place of its own."""
-    if classifier not in _loaded or _loaded[classifier][0] != model:
+    if classifier not in _loaded or _loaded[classifier][0] != (model, runner):
         _free(classifier)
-        _loaded[classifier] = model, build(model)
+        # A batch runs at the provider, so there is nothing to spread.
+        backend = _cluster(model, build) if runner == "ray" and not model.spec.batch else build(model)
+        _loaded[classifier] = (model, runner), backend
     return _loaded[classifier][1].generate
+
+
+def _cluster(model: Model, build: Build) -> Backend:
+    from fairsay.tasks.models.cluster import Cluster
+
+    return Cluster(model, build)
 
 
 def unload() -> None:

@@ -1,6 +1,7 @@
 """A user's view or query, with a short message where it is wrong."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import duckdb
 
@@ -8,6 +9,25 @@ from fairsay.tasks.method.errors import UsageError, unknown
 from fairsay.tasks.report.tables import Table, fetch
 from fairsay.tasks.store.database import Connection, literal
 from fairsay.tasks.store.workspace import Workspace
+
+SCORES = """
+    select checker_id, model, corpus, strategy, head, variant, parser, n, coverage, accuracy, f1
+    from metrics where parser = coalesce(getvariable('parser'), parser)
+    order by model, corpus, parser, strategy, head desc, variant
+"""
+
+
+class PaperTable(NamedTuple):
+    title: str
+    corpora: set[str]
+
+
+PAPER_TABLES = {
+    "unilc_table2": PaperTable("UniLC Table 2: facts and fairness", {"climate", "health", "hsd", "sbic"}),
+    "unilc_table3": PaperTable("UniLC Table 3: ToxiGen", {"toxigen"}),
+    "unilc_table4": PaperTable("UniLC Table 4: machine-generated fake news", {"mgfn"}),
+    "stereoset_table1": PaperTable("CoT Table 1: StereoSet", {"stereoset"}),
+}
 
 
 def view_names(connection: Connection) -> list[str]:

@@ -71,6 +71,11 @@ def polish(table: Table) -> Table:
     return Table(columns, [[record[name] for name in columns] for record in records])
 
 
+def as_text(table: Table) -> list[dict[str, str]]:
+    """Polished rows in which every cell is a string."""
+    return [{name: _cell(value) for name, value in record.items()} for record in polish(table).records()]
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}" if abs(value) < 1e5 else f"{value:.0f}"

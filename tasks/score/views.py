@@ -83,5 +83,6 @@ def _statements(workspace: Workspace) -> Iterator[str]:
             f"create view stored.{dataset} as from read_parquet({parts}, hive_partitioning = false) "
             f"where {'true' if dataset == 'calls' else newest}"
         )
+    yield (SQL.parent / "macros.sql").read_text(encoding="utf-8")
     for name, query in definitions().items():
         yield f"create view {name} as {query}"

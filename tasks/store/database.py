@@ -12,8 +12,9 @@ Connection = duckdb.DuckDBPyConnection
 
 
 def connect(file: Path | str = ":memory:", *, read_only: bool = False) -> Connection:
-    connection = duckdb.connect(file, read_only, {"autoinstall_known_extensions": False})
-    connection.execute("set enable_progress_bar = false")
+    connection = duckdb.connect(file, read_only)
+    # Not as `config`: a user's own connection to the same file, in this process, would then be refused.
+    connection.execute("set autoinstall_known_extensions = false; set enable_progress_bar = false")
     return connection
 
 

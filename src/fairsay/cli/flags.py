@@ -26,6 +26,7 @@ Prompts = Annotated[str | None, Option(help="default, authors-exemplars, or a pa
 Concurrency = Annotated[int | None, Option(min=1, help="Calls in flight at most.")]
 MaxCost = Annotated[float | None, Option(help="Stop, resumably, before this run spends more.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show calls, tokens and cost per stage, and make no call.")]
+Runner = Annotated[Literal["local", "ray"] | None, Option(help="ray spreads the calls over a Ray cluster.")]
 Workspace = Annotated[Path | None, Option(help="Where results go. [default: $FAIRSAY_WORKSPACE, fairsay-workspace]")]
 Data = Annotated[Path | None, Option(help="Corpus files to use in place of downloads. [default: $FAIRSAY_DATA]")]
 ModelsFile = Annotated[Path | None, Option(help="[default: $FAIRSAY_MODELS, models.toml]")]

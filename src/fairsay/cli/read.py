@@ -29,15 +29,23 @@ def table(
 
 
 def sql(
-    query: Annotated[str, Argument(help="DuckDB SQL over the workspace's views.")],
+    query: Annotated[str | None, Argument(help="DuckDB SQL over the workspace's views.")] = None,
     form: flags.OutputFormat = "text",
     workspace: flags.Workspace = None,
 ) -> None:
-    """Query the workspace."""
+    """Query the workspace. With no query, open a shell."""
+    from fairsay.cli.shell import shell
     from fairsay.tasks.report import queries, tables
     from fairsay.tasks.score import views
     from fairsay.tasks.store.workspace import Workspace
 
     store = Workspace.open(workspace, create=False)
     with views.connect(store) as connection:
-        print(tables.render(queries.ad_hoc(store, connection, query), form))
+
+        def show(query: str) -> None:
+            print(tables.render(queries.ad_hoc(store, connection, query), form))
+
+        if query is None:
+            shell(show, queries.view_names(connection))
+        else:
+            show(query)

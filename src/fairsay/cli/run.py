@@ -12,12 +12,6 @@ if TYPE_CHECKING:
     from fairsay.tasks.run import Run
     from fairsay.tasks.store.meter import Account
 
-_SCORES = """
-    select checker_id, model, corpus, strategy, head, variant, parser, n, coverage, accuracy, f1
-    from scores where parser = coalesce(getvariable('parser'), parser)
-    order by model, corpus, parser, strategy, head desc, variant
-"""
-
 
 def run(
     models: flags.Models = None,
@@ -33,6 +27,7 @@ def run(
     concurrency: flags.Concurrency = None,
     max_cost: flags.MaxCost = None,
     dry_run: flags.DryRun = False,
+    runner: flags.Runner = None,
     parser: flags.Parser = None,
     form: flags.OutputFormat = "text",
     workspace: flags.Workspace = None,
@@ -101,11 +96,11 @@ def print_estimate(account: "Account", form: flags.Format) -> None:
 
 
 def _print_scores(run: "Run", parser: str | None, form: flags.Format) -> None:
-    from fairsay.tasks.report import tables
+    from fairsay.tasks.report import queries, tables
     from fairsay.tasks.score import views
 
     with views.reading(run.workspace, run=run.id, parser=parser) as connection:
-        scores = tables.fetch(connection, _SCORES)
+        scores = tables.fetch(connection, queries.SCORES)
     if scores.rows or form == "json":
         print(tables.render(scores, form, polished=True))
     say(f"Run {run.id[:8]}: {run.summary}.")

@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.vocabulary import Runner
 from fairsay.tasks.models.resident import Backend, resident
 from fairsay.tasks.store.meter import Ask
 
@@ -12,5 +13,5 @@ def build(model: Model) -> Backend:
     return backend
 
 
-def load(model: Model) -> Ask:
-    return resident(model, build)
+def load(model: Model, runner: Runner = "local") -> Ask:
+    return resident(model, build, runner=runner)

@@ -1,4 +1,4 @@
--- `scores` as the papers' tables use them: one parser (the variable `parser`, or `paper`), and a mark where due.
+-- `metrics` as the papers' tables use them: one parser (the variable `parser`, or `paper`), and a mark where due.
 select
     *,
     concat_ws(
@@ -11,5 +11,5 @@ select
         'doc-zero-cls', 'doc-fact-only', 'doc-few-fp+zero-cls',
         'jump-to-conclusion', 'analyze-only', 'analyze-and-summarize'
     ], strategy) as place
-from scores
+from metrics
 where parser = coalesce(getvariable('parser'), 'paper')

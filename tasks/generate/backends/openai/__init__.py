@@ -4,15 +4,18 @@ import asyncio
 from collections.abc import Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
-from typing import Any
+from typing import Any, TypeVar
 
 from fairsay.tasks.generate.backends.openai import batch, live
 from fairsay.tasks.generate.backends.openai.connection import Connection
 from fairsay.tasks.generate.backends.openai.dialect import Dialect
+from fairsay.tasks.method.errors import StoppedError
 from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models.endpoint import Endpoint
 from fairsay.tasks.store.meter import Record
+
+T = TypeVar("T")
 
 
 class OpenAI:
@@ -34,7 +37,17 @@ class OpenAI:
             await sender(connection, self._dialect, record).make(requests)
 
 
-def _run(work: Coroutine[Any, Any, None]) -> None:
+def list_models(model: Model) -> list[str]:
+    async def names() -> list[str]:
+        async with Connection(model, Endpoint.of(model.spec)) as connection:
+            if (served := await connection.models()) is None:
+                raise StoppedError(f"{connection.endpoint.url} gave no list of models.")
+            return sorted(entry["id"] for entry in served)
+
+    return _run(names())
+
+
+def _run(work: Coroutine[Any, Any, T]) -> T:
     """In a thread: the caller may have a running loop, and a signal must not land inside `record`."""
     loop = asyncio.new_event_loop()
     task = loop.create_task(work)
@@ -52,7 +65,7 @@ def _run(work: Coroutine[Any, Any, None]) -> None:
             if not loop.is_closed():
                 loop.call_soon_threadsafe(task.cancel)
             raise
-    task.result()
+    return task.result()
 
 
 load = OpenAI

@@ -1,0 +1,20 @@
+# The same two deployments as `fairsay ui` serves, for a work pool. docs/prefect.md has the commands.
+# Workers need fairsay installed, and FAIRSAY_WORKSPACE, FAIRSAY_MODELS and any keys in their environment.
+name: fairsay
+pull:
+  - prefect.deployments.steps.set_working_directory:
+      directory: .
+
+deployments:
+  - name: fairsay
+    entrypoint: fairsay.flows.study.study
+    enforce_parameter_schema: false
+    work_pool:
+      name: fairsay
+
+  - name: fairsay
+    entrypoint: fairsay.flows.watch.watch
+    work_pool:
+      name: fairsay
+    schedules:
+      - cron: "0 6 * * *"

@@ -1,0 +1,81 @@
+"""`fairsay ui`: the server, and a runner for the deployments."""
+
+import logging
+import os
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from fairsay.deployments import server, session
+from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.run import run_lock
+from fairsay.tasks.store.workspace import Workspace
+from fairsay.tasks.watch import Watch
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 2
+
+
+def serve(workspace: Workspace, data: Path | None, models_file: Path | None, port: int) -> None:
+    # Runs are processes of their own. They inherit the places and the keys, which so stay out of Prefect's records.
+    places = {"FAIRSAY_WORKSPACE": workspace.root, "FAIRSAY_DATA": data, "FAIRSAY_MODELS": models_file}
+    os.environ.update({name: str(place) for name, place in places.items() if place})
+    watching = Watch.read(models_file) if Watch.is_configured(models_file) else None
+    with ExitStack() as stack:
+        if session.configured_api():
+            session.check_reachable()
+        else:
+            _start_server(stack, workspace, port)
+        _serve_deployments(watching)
+
+
+def _start_server(stack: ExitStack, workspace: Workspace, port: int) -> None:
+    if running := session.running_ui(workspace):
+        raise UsageError(f"This workspace's UI is already at {server.address(running)}.")
+    try:
+        server.free_port(port)
+        stack.enter_context(workspace.lock("ui").acquire(timeout=2))
+    except TimeoutError:
+        raise UsageError("This workspace's UI is already starting.") from None
+    except OSError:
+        raise UsageError(f"Port {port} is in use. Name another with --port.") from None
+    started = stack.enter_context(server.started(workspace, port, ui=True))
+    session.ui_note(workspace).write_text(str(port))
+    started.wait()
+    stack.enter_context(session.using(port))
+    _mark_killed_runs(workspace)
+
+
+def _mark_killed_runs(workspace: Workspace) -> None:
+    """Prefect would show them as Running for ever."""
+    from prefect.client.orchestration import get_client
+    from prefect.client.schemas.filters import FlowRunFilter
+    from prefect.states import Crashed
+
+    running = FlowRunFilter.model_validate({"state": {"type": {"any_": ["RUNNING", "CANCELLING"]}}})
+    with get_client(sync_client=True) as client:
+        for run in client.read_flow_runs(flow_run_filter=running):
+            with suppress(TimeoutError), run_lock(workspace, str(run.id)).acquire(blocking=False):
+                client.set_flow_run_state(run.id, Crashed(message="Its process was killed."), force=True)
+
+
+def _serve_deployments(watching: Watch | None) -> None:
+    import asyncio
+
+    from prefect.runner import Runner
+    from prefect.schedules import Cron
+    from prefect.settings import get_current_settings
+    from prefect.types.entrypoint import EntrypointType
+
+    from fairsay.flows.study import study
+    from fairsay.flows.watch import watch
+
+    # A file path as entry point would not be found from an installed wheel.
+    common = {"name": "fairsay", "entrypoint_type": EntrypointType.MODULE_PATH, "enforce_parameter_schema": False}
+    schedules = [Cron(watching.cron, timezone=watching.timezone)] if watching else []
+    runner = Runner(name="fairsay", query_seconds=POLL_SECONDS, prefetch_seconds=POLL_SECONDS)
+    for flow, own in ((study, {}), (watch, {"schedules": schedules, "paused": False})):
+        runner.add_deployment(flow.to_deployment(**common, **own))  # type: ignore[arg-type, unused-coroutine]
+    log.info(f"`watch` runs at {watching.cron}." if watching else "No [watch] in models.toml, so nothing is scheduled.")
+    print(f"{get_current_settings().ui_url}/deployments", flush=True)
+    asyncio.run(runner.start())

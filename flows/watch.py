@@ -1,0 +1,69 @@
+"""The scheduled rerun: the configured study, for the models that are new or changed."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from prefect import flow, task
+from prefect.runtime import flow_run
+from prefect.states import Completed
+
+from fairsay.flows.study import study
+from fairsay.tasks.announce import announce, leaders
+from fairsay.tasks.method.errors import FairsayError, StoppedError
+from fairsay.tasks.models.config import config_path
+from fairsay.tasks.run import UnfinishedRunError, run_lock
+from fairsay.tasks.states import STAGE
+from fairsay.tasks.store.workspace import Workspace
+from fairsay.tasks.watch import Candidate, History, Watch, discover
+
+log = logging.getLogger(__name__)
+
+find_new_models = task(discover, task_run_name="find new models", **STAGE)
+
+
+@flow(name="watch", flow_run_name="watch for new models", persist_result=False)
+def watch(workspace: str = "", data: str = "", models_file: str = "") -> Any:
+    """Run the study in the [watch] table of models.toml for the models that are new or changed.
+
+    Args:
+        workspace: The folder for results. Empty: FAIRSAY_WORKSPACE, or fairsay-workspace.
+        data: A folder of corpus files. Empty: FAIRSAY_DATA, or download.
+        models_file: Empty: FAIRSAY_MODELS, or models.toml.
+    """
+    store, config = Workspace.open(workspace), config_path(models_file)
+    settings = Watch.read(config)
+    try:  # A file lock dies with its process. Prefect's concurrency slot can outlive a crash.
+        turn = store.lock("watch").acquire(blocking=False)
+    except TimeoutError:
+        return Completed(name="Skipped", message="The last tick is still running.")
+    with turn, run_lock(store, str(flow_run.id)):
+        found = find_new_models(settings, store, data, config)
+        if not found.due and not found.problems:
+            log.info("No model is new or changed.")
+            return Completed(name="Cached", message="No model is new or changed.")
+        before = leaders(store)
+        finished, problems = _run_each(found.due[: settings.max_models], settings.max_cost, History(store))
+        problems += found.problems
+        announce(store, before, finished, problems)
+    if problems:
+        raise StoppedError("\n".join(problems))
+    return finished
+
+
+def _run_each(candidates: Sequence[Candidate], budget: float, history: History) -> tuple[list[str], list[str]]:
+    finished, problems, spent = [], [], 0.0
+    for candidate in candidates:
+        if budget and spent >= budget:
+            break
+        history.note(candidate, finished=False)
+        try:
+            run = study(candidate.options.model_copy(update={"max_cost": budget and budget - spent}))
+        except FairsayError as error:
+            problems.append(f"{candidate.name}: {error}")
+            spent += (error.run.account.cost or 0) if isinstance(error, UnfinishedRunError) else 0
+        else:
+            history.note(candidate, finished=True)
+            finished.append(candidate.name)
+            spent += run.account.cost or 0
+    return finished, problems

@@ -1,0 +1,34 @@
+"""A run's results as artifacts in Prefect's UI. They hold figures only, never a corpus's or a model's text."""
+
+from prefect import task
+from prefect.artifacts import create_markdown_artifact, create_table_artifact
+
+from fairsay.tasks.report import queries, tables
+from fairsay.tasks.run import Run
+from fairsay.tasks.score import views
+from fairsay.tasks.states import STAGE
+
+_OUTCOMES = """
+    select model, gold, outcome, sum(n) as n from outcomes where parser = 'robust' group by all order by all
+"""
+_STAGES = ["model", "stage", "made", "reused", "failed", "prompt_tokens", "completion_tokens", "cost"]
+
+
+@task(task_run_name="publish", **STAGE)
+def publish(run: Run) -> None:
+    with views.reading(run.workspace, run=run.id) as connection:
+        table_artifact("scores", tables.fetch(connection, queries.SCORES))
+        corpora = {corpus for (corpus,) in connection.sql("select distinct corpus from verdicts").fetchall()}
+        for name, table in queries.PAPER_TABLES.items():
+            if corpora & table.corpora:
+                table_artifact(name, tables.fetch(connection, f"from {name}"), table.title)
+        outcomes = tables.fetch(connection, _OUTCOMES)
+    stages = tables.Table(_STAGES, [[getattr(tally, name) for name in _STAGES] for tally in run.account.tallies])
+    parts = [f"{run.summary}.", "### Calls", tables.render(stages, "markdown")]
+    parts += ["### Outcomes", tables.render(outcomes, "markdown")]
+    create_markdown_artifact("\n\n".join(parts), "summary", "Calls, cost and outcomes")
+
+
+def table_artifact(name: str, table: tables.Table, title: str | None = None) -> None:
+    if table.rows:
+        create_table_artifact(tables.as_text(table), name.replace("_", "-"), title or name.capitalize())
