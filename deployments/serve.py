@@ -75,7 +75,7 @@ def _serve_deployments(watching: Watch | None) -> None:
     schedules = [Cron(watching.cron, timezone=watching.timezone)] if watching else []
     runner = Runner(name="fairsay", query_seconds=POLL_SECONDS, prefetch_seconds=POLL_SECONDS)
     for flow, own in ((study, {}), (watch, {"schedules": schedules, "paused": False})):
-        runner.add_deployment(flow.to_deployment(**common, **own))  # type: ignore[arg-type, unused-coroutine]
+        runner.add_deployment(flow.to_deployment(**common, **own))  # type: ignore[arg-type]
     log.info(f"`watch` runs at {watching.cron}." if watching else "No [watch] in models.toml, so nothing is scheduled.")
     print(f"{get_current_settings().ui_url}/deployments", flush=True)
     asyncio.run(runner.start())

@@ -99,14 +99,14 @@ def _settled() -> Iterator[None]:
 
 def _await_records(since: datetime, deadline: float) -> None:
     from prefect.client.orchestration import get_client
-    from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterStartTime
+    from prefect.client.schemas.filters import TaskRunFilter
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
     with suppress(Exception), get_client(sync_client=True) as client:  # The results are safe whatever happens here.
         for worker in (EventsWorker, APILogWorker):
             worker.drain_all(timeout=max(0.1, deadline - time.monotonic()))
-        recent = TaskRunFilter(start_time=TaskRunFilterStartTime(after_=since))
+        recent = TaskRunFilter.model_validate({"start_time": {"after_": since}})
         seen = None
         while time.monotonic() < deadline:
             states = {run.id: run.state for run in client.read_task_runs(task_run_filter=recent)}

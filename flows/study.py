@@ -1,6 +1,7 @@
 """The DAG: ingest, then for each model its stages, entailment, parsing and scoring."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from prefect import flow
@@ -34,7 +35,7 @@ def study(options: RunOptions = RunOptions()) -> Run:  # noqa: B008  Frozen, and
         ingested, selections = [], []
         for corpus in plan.corpora:
             with run.apart():
-                ingested.append(ingest(run.workspace, corpus, plan.data))
+                ingested.append(ingest(run.workspace, corpus, plan.data, options.layout))
                 selections.append(select(run.workspace, corpus_name(corpus), options.limit))
         with run.recorded(plan.checkers, selections):
             scored = [
@@ -46,17 +47,24 @@ def study(options: RunOptions = RunOptions()) -> Run:  # noqa: B008  Frozen, and
 
 
 def run_checkers(
-    run: Run, model: str, checkers: Sequence[Checker], selections: Sequence[Selection], after: Sequence[Any]
+    run: Run,
+    model: str,
+    checkers: Sequence[Checker],
+    selections: Sequence[Selection],
+    after: Sequence[Any],
+    *,
+    keep_loaded: bool = False,
 ) -> object:
     """One model's share of the DAG. What it finished is scored even if a later stage stops."""
     done: dict[str, Any] = {}
-    with run.apart(), resident.released():
+    released = nullcontext if keep_loaded else resident.released
+    with run.apart(), released():
         for stage in GENERATION:
             if jobs := jobs_for(checkers, selections, stage):
                 earlier = list(done.values())[-1:] or list(after)
                 done[stage] = generate(run.workspace, jobs, run.account, run.options.runner, wait_for=earlier)
     if done and (jobs := jobs_for(checkers, selections, ENTAILMENT)):
-        with run.apart(), resident.released():
+        with run.apart(), released():
             done[ENTAILMENT] = entail(run.workspace, jobs, run.account, run.options.runner, wait_for=[done["1"]])
     with run.apart():
         traces = parse(run.workspace, model, wait_for=list(done.values()))

@@ -19,7 +19,7 @@ from fairsay.tasks.watch import Candidate, History, Watch, discover
 
 log = logging.getLogger(__name__)
 
-find_new_models = task(discover, task_run_name="find new models", **STAGE)
+find_new_models = task(task_run_name="find new models", **STAGE)(discover)
 
 
 @flow(name="watch", flow_run_name="watch for new models", persist_result=False)

@@ -1,9 +1,8 @@
 """What a run would cost, found without loading a model or making a call."""
 
-import tempfile
 from collections.abc import Sequence
 
-from fairsay.tasks.method.checkers import ENTAILMENT, GENERATION, Checker
+from fairsay.tasks.method.checkers import STAGES, Checker
 from fairsay.tasks.store import journal
 from fairsay.tasks.store.advance import rehearse
 from fairsay.tasks.store.jobs import Selection, jobs_for
@@ -12,10 +11,10 @@ from fairsay.tasks.store.workspace import Workspace
 
 
 def estimate(workspace: Workspace, checkers: Sequence[Checker], selections: Sequence[Selection]) -> Account:
-    journal.recover(workspace)
+    home, *others = workspace.call_stores
+    journal.recover(home)
     account = Account()
-    with tempfile.TemporaryDirectory(prefix="fairsay-") as folder:
-        trails = Workspace.open(folder)
-        for stage in (*GENERATION, ENTAILMENT):
-            rehearse(workspace, trails, jobs_for(checkers, selections, stage), account)
+    with home.throwaway(*others) as trails:
+        for stage in STAGES:
+            rehearse(trails, jobs_for(checkers, selections, stage), account)
     return account

@@ -1,5 +1,6 @@
 """What a run is asked to do. The command line, the Python API and Prefect's form all fill this in."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -7,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSche
 
 from fairsay.tasks.ingest.catalogue import catalogue
 from fairsay.tasks.method.errors import UsageError, describe
+from fairsay.tasks.method.layout import Layout
 from fairsay.tasks.method.packs import Pack
 from fairsay.tasks.method.vocabulary import NliForm, Runner
 from fairsay.tasks.models.config import DEFAULT_MODEL
@@ -22,22 +24,27 @@ class RunOptions(BaseModel):
     # Prefect's form handles `X | None` poorly, so "" and 0 mean "not set".
     model_config = ConfigDict(extra="forbid", frozen=True, title="Study")
 
-    models: list[str] = Field([DEFAULT_MODEL], description="hf:NAME, vllm:NAME, openai:NAME or an alias.")
-    study: Literal["none", "unilc", "cot"] = Field("none", description="A paper's corpora, strategies and settings.")
-    corpora: list[CorpusName] = Field([], description="Empty: the study's corpora, or the sample.")
-    strategies: list[StrategyName] = Field([], description="Empty: every strategy that fits.")
-    limit: int = Field(0, ge=0, description="Items a corpus, seeded and in proportion by label. 0: all.")
-    traces: int = Field(0, ge=0, description="Sampled traces that vote. 0: the study's number, or one.")
-    entail: bool = Field(False, description="Also judge each generated fact with an NLI model.")
-    nli_model: str = Field("", description="A hub name or a folder. Empty: the paper's model.")
-    nli_form: Literal["auto", NliForm] = Field("auto", description="The hypothesis that the NLI model judges.")
-    prompts: str = Field("default", description="default, authors-exemplars, or a pack's folder.")
-    max_cost: float = Field(0, ge=0, description="Stop, resumably, before spending more. 0: no limit.")
-    concurrency: int = Field(0, ge=0, description="Calls in flight at most. 0: each model's own setting.")
-    runner: Runner = Field("local", description="ray spreads the calls over the cluster at RAY_ADDRESS.")
-    workspace: str = Field("", description="The folder for results. Empty: FAIRSAY_WORKSPACE, or fairsay-workspace.")
-    data: str = Field("", description="A folder of corpus files. Empty: FAIRSAY_DATA, or download.")
-    models_file: str = Field("", description="Empty: FAIRSAY_MODELS, or models.toml.")
+    models: list[str] = Field(default=[DEFAULT_MODEL], description="hf:NAME, vllm:NAME, openai:NAME or an alias.")
+    study: Literal["none", "unilc", "cot"] = Field(
+        default="none", description="A paper's corpora, strategies and settings."
+    )
+    corpora: list[CorpusName] = Field(default=[], description="Empty: the study's corpora, or the sample.")
+    strategies: list[StrategyName] = Field(default=[], description="Empty: every strategy that fits.")
+    limit: int = Field(default=0, ge=0, description="Items a corpus, seeded and in proportion by label. 0: all.")
+    traces: int = Field(default=0, ge=0, description="Sampled traces that vote. 0: the study's number, or one.")
+    entail: bool = Field(default=False, description="Also judge each generated fact with an NLI model.")
+    nli_model: str = Field(default="", description="A hub name or a folder. Empty: the paper's model.")
+    nli_form: Literal["auto", NliForm] = Field(default="auto", description="The hypothesis that the NLI model judges.")
+    prompts: str = Field(default="default", description="default, authors-exemplars, or a pack's folder.")
+    max_cost: float = Field(default=0, ge=0, description="Stop, resumably, before spending more. 0: no limit.")
+    concurrency: int = Field(default=0, ge=0, description="Calls in flight at most. 0: each model's own setting.")
+    runner: Runner = Field(default="local", description="ray spreads the calls over the cluster at RAY_ADDRESS.")
+    workspace: str = Field(
+        default="", description="The folder for results. Empty: FAIRSAY_WORKSPACE, or fairsay-workspace."
+    )
+    data: str = Field(default="", description="A folder of corpus files. Empty: FAIRSAY_DATA, or download.")
+    models_file: str = Field(default="", description="Empty: FAIRSAY_MODELS, or models.toml.")
+    layout: Layout = Layout()
 
     @property
     def title(self) -> str:
@@ -45,17 +52,24 @@ class RunOptions(BaseModel):
         return f"{', '.join(self.models)} on {corpora or ('sample' if self.study == 'none' else self.study)}"
 
     @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "RunOptions":
+        """From those of a command's arguments that are options."""
+        known = (cls.model_fields.keys() | Layout.model_fields.keys()) - {"layout"}
+        return cls.of(**{name: value for name, value in arguments.items() if name in known})
+
+    @classmethod
     def of(cls, **given: Any) -> "RunOptions":
         """From arguments, where None is "not given", a path is text, and one name needs no list."""
         values = {name: _plain(value) for name, value in given.items() if value is not None and value != []}
-        for name in ("models", "corpora", "strategies"):
+        for name in ("models", "corpora", "strategies", "unacceptable"):
             if isinstance(values.get(name), str):
                 values[name] = [values[name]]
         for name in ("limit", "traces", "max_cost", "concurrency"):
             if values.get(name) == 0:
                 raise UsageError(f"{name.replace('_', '-')} must be above 0. Leave it out for the default.")
+        layout = {name: values.pop(name) for name in Layout.model_fields if name in values}
         try:
-            return cls(**values)
+            return cls.model_validate(values | {"layout": layout})
         except ValidationError as error:
             raise UsageError(f"{describe(error)}.") from None
 

@@ -10,7 +10,8 @@ from fairsay.tasks.ingest.catalogue import catalogue
 from fairsay.tasks.ingest.sources import data_folder
 from fairsay.tasks.method.checkers import Checker, entailment_checker, llm_checker
 from fairsay.tasks.method.errors import UsageError, unknown
-from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.layout import HUB
+from fairsay.tasks.method.model import Model, ModelSpec
 from fairsay.tasks.method.packs import Pack
 from fairsay.tasks.method.vocabulary import NliForm
 from fairsay.tasks.models import identity
@@ -70,11 +71,12 @@ def make_checkers(options: RunOptions, kinds: Iterable[str], workspace: Workspac
 
 
 def find_corpora(names: Sequence[str]) -> list[str]:
-    for name in names:
-        if name not in catalogue() and not Path(name).is_file():
-            raise unknown("corpus", name, [*catalogue(), "the path of a labelled file"])
-    corpora = list(dict.fromkeys(name if name in catalogue() else str(Path(name).resolve()) for name in names))
-    files = [Path(corpus).name for corpus in corpora if corpus not in catalogue()]
+    paths = {name: Path(name).resolve() for name in names if name not in catalogue() and not name.startswith(HUB)}
+    for name, path in paths.items():
+        if not path.is_file():
+            raise unknown("corpus", name, [*catalogue(), "the path of a labelled file", f"{HUB}OWNER/NAME:SPLIT"])
+    corpora = list(dict.fromkeys(str(paths.get(name, name)) for name in names))
+    files = [path.name for path in set(paths.values())]
     if len(set(files)) < len(files):
         raise UsageError("Two corpus files have the same name, and a corpus goes by its file's name. Rename one.")
     return corpora
@@ -114,11 +116,15 @@ def _model(name: str, options: RunOptions, config: Path | None, workspace: Works
     spec = find_spec(name, config)
     if "*" in spec.target and spec.backend == "openai":
         raise UsageError(f"{name!r} is a pattern, for `watch`. Name one model, as in {name.partition(':')[0]}:NAME.")
+    return identity.resolve(name, with_limits(name, spec, options), workspace)
+
+
+def with_limits(name: str, spec: ModelSpec, options: RunOptions) -> ModelSpec:
     if options.concurrency:
         spec = spec.model_copy(update={"concurrency": options.concurrency, "batch_size": options.concurrency})
     if options.max_cost and spec.backend == "openai" and spec.prices is None:
         raise UsageError(f"--max-cost needs the prices of {name}. Give it `prices` in models.toml.")
-    return identity.resolve(name, spec, workspace)
+    return spec
 
 
 def _entailment_checkers(

@@ -33,9 +33,10 @@ class Run:
     @classmethod
     @contextmanager
     def started(cls, workspace: Workspace, run_id: str, options: RunOptions) -> Iterator["Run"]:
-        with workspace.guard(), run_lock(workspace, run_id):
-            workspace.tidy()
-            journal.recover(workspace)
+        home = workspace.call_stores[0]
+        with home.guard(), run_lock(home, run_id):
+            home.tidy()
+            journal.recover(home)
             yield cls(workspace, options, Account(run_id, options.max_cost or None))
 
     @property
@@ -68,8 +69,8 @@ class Run:
         if selections and not used:
             self.problems.append(UsageError("None of these strategies fits the items of these corpora."))
         registry.register(self.workspace, used)
-        parameters = self.options.model_dump()
-        with registry.recorded_run(self.workspace, self.account, self.options.title, parameters, used, selections):
+        home, parameters = self.workspace.call_stores[0], self.options.model_dump()
+        with registry.recorded_run(home, self.account, self.options.title, parameters, used, selections):
             yield
             for tally in self.account.tallies:
                 if tally.failed:

@@ -7,9 +7,11 @@ from contextvars import copy_context
 from threading import Event
 from typing import Any
 
+from prefect import State
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
-from prefect.states import Completed, State
+from prefect.runtime import task_run
+from prefect.states import Completed
 
 from fairsay.tasks.store.advance import Progress
 from fairsay.tasks.store.jobs import Job
@@ -27,8 +29,8 @@ def tallied(tallies: Sequence[Tally]) -> State[None]:
     return finished(worked=any(tally.made or tally.failed for tally in tallies))
 
 
-def jobs_name(parameters: dict[str, Any]) -> str:
-    jobs: Sequence[Job] = parameters["jobs"]
+def jobs_name() -> str:
+    jobs: Sequence[Job] = task_run.parameters["jobs"]
     corpora = ", ".join(dict.fromkeys(job.selection.corpus for job in jobs))
     return f"{jobs[0].step.label} on {corpora}"
 

@@ -166,7 +166,8 @@ def test_a_corrected_label_changes_the_score_with_no_call(app, endpoint):
 
 def test_a_shell_stays_open_while_a_run_writes_and_sees_its_rows(app, endpoint):
     app.run()
-    code = "import duckdb, sys\nc = duckdb.connect(sys.argv[1], True)\nfor q in sys.stdin: print(c.sql(q).fetchall()[0][0])"
+    code = "import duckdb, sys\nc = duckdb.connect(sys.argv[1], True)\n"
+    code += "for q in sys.stdin: print(c.sql(q).fetchall()[0][0])"
     command = [sys.executable, "-u", "-c", code, app.workspace / "fairsay.duckdb"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as shell:
 

@@ -138,7 +138,10 @@ def test_braces_in_exemplars_stay_text(app, endpoint):
 
 
 def test_a_new_strategy_needs_no_python(app, endpoint):
-    strategy = "[mine]\nitems = 'claim'\nmax_tokens = 7\nsteps = [{ prompt = 'a.txt' }, { prompt = 'b.txt', continues = true }]"
+    strategy = (
+        "[mine]\nitems = 'claim'\nmax_tokens = 7\n"
+        + "steps = [{ prompt = 'a.txt' }, { prompt = 'b.txt', continues = true }]"
+    )
     pack = write_pack({"strategies.toml": strategy, "a.txt": "[user]\nThink: {text}", "b.txt": "[user]\nAllowed?"})
     endpoint.answer = lambda body: "No."
     assert app.run("--prompts", pack, corpus=write_corpus(1), strategy="mine").rows[0]["coverage"] == 1

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from fairsay.tasks.method.errors import FairsayError, StoppedError, UsageError
 
 if TYPE_CHECKING:
-    from fairsay.api import connect, run
+    from fairsay.api import Result, check, connect, run, unload
 
-__all__ = ["FairsayError", "StoppedError", "UsageError", "connect", "run"]
+__all__ = ["FairsayError", "Result", "StoppedError", "UsageError", "check", "connect", "run", "unload"]
 
 # Third parties read these when they are imported, and report usage without them.
 for _name, _value in {

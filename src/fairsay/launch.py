@@ -7,6 +7,7 @@ from fairsay.deployments.session import prefect_api
 from fairsay.tasks.estimate import estimate
 from fairsay.tasks.ingest import stage
 from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.method.layout import Layout
 from fairsay.tasks.options import RunOptions
 from fairsay.tasks.plan import make_plan
 from fairsay.tasks.run import Run
@@ -26,17 +27,17 @@ def run_study(options: RunOptions) -> Run:
 def estimate_study(options: RunOptions) -> tuple[Account, list[str]]:
     """The estimate, and why any corpus is not in it."""
     plan = make_plan(options)
-    selections, problems = ingest_all(plan.workspace, plan.corpora, plan.data, options.limit)
+    selections, problems = ingest_all(plan.workspace, plan.corpora, plan.data, options.layout, options.limit)
     return estimate(plan.workspace, plan.checkers, selections), problems
 
 
 def ingest_all(
-    workspace: Workspace, corpora: Sequence[str], data: Path | None, limit: int = 0
+    workspace: Workspace, corpora: Sequence[str], data: Path | None, layout: Layout, limit: int = 0
 ) -> tuple[list[Selection], list[str]]:
     selections, problems = [], []
     for corpus in corpora:
         try:
-            stage.ingest(workspace, corpus, data)
+            stage.ingest(workspace, corpus, data, layout)
             selections.append(stage.select(workspace, stage.corpus_name(corpus), limit))
         except UsageError as error:
             problems.append(str(error))

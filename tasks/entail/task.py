@@ -1,8 +1,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from prefect import task
-from prefect.states import State
+from prefect import State, task
 
 from fairsay.tasks.entail import backend
 from fairsay.tasks.method.vocabulary import Runner

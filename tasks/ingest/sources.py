@@ -28,7 +28,7 @@ def find(folder: Path | None, patterns: Iterable[str]) -> Path | None:
     return next((path for path in found if path.is_file() and not path.name.startswith(".")), None)
 
 
-def locate(name: str, corpus: Corpus, data: Path | None, workspace: Workspace) -> Path:
+def locate(name: str, corpus: Corpus, data: Path | None, workspace: Workspace, *, download: bool = True) -> Path:
     """With a data folder, nothing is downloaded."""
     if path := find(data, corpus.files):
         return path
@@ -36,9 +36,9 @@ def locate(name: str, corpus: Corpus, data: Path | None, workspace: Workspace) -
     if kept := next((folder / d.file for d in corpus.downloads if (folder / d.file).exists()), None):
         return kept
     causes = [f"it is not in {data}"] if data else []
-    for download in [] if data else corpus.downloads:
+    for origin in corpus.downloads if download and not data else []:
         try:
-            return fetch(download, folder)
+            return fetch(origin, folder)
         except UsageError as error:
             causes.append(str(error))
     raise UsageError(

@@ -3,16 +3,20 @@
 import csv
 import logging
 import tarfile
+import time
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from fairsay.tasks.ingest import sources
+from fairsay.tasks.ingest import own, sources
 from fairsay.tasks.ingest.catalogue import DATA, catalogue
+from fairsay.tasks.ingest.files import read_sheet
 from fairsay.tasks.method.errors import UsageError, first_line
 from fairsay.tasks.method.hashing import digest, file_sha256
+from fairsay.tasks.method.layout import HUB, Layout
 from fairsay.tasks.method.vocabulary import Item
 from fairsay.tasks.store import database, rows
 from fairsay.tasks.store.jobs import Selection, corpus_group
@@ -28,35 +32,49 @@ _UNREADABLE = (ValueError, TypeError, OSError, EOFError, csv.Error, tarfile.TarE
 
 def corpus_name(corpus: str) -> str:
     """A file goes by its name, extension included, so it cannot be taken for a corpus of the catalogue."""
-    if corpus in catalogue():
+    if corpus in catalogue() or corpus.startswith(HUB):
         return corpus
     name = Path(corpus).name
     return f"./{name}" if name in catalogue() else name
 
 
-def ingest(workspace: Workspace, corpus: str, data: Path | None) -> bool:
+def ingest(workspace: Workspace, corpus: str, data: Path | None, layout: Layout) -> bool:
     """Whether there was anything to do."""
-    name = corpus_name(corpus)
+    if corpus == "sample":
+        return _ingest_own(workspace, corpus, str(DATA / "sample.jsonl"), Layout())
+    if corpus not in catalogue():
+        return _ingest_own(workspace, corpus_name(corpus), corpus, layout)
     try:
-        path = _path(workspace, corpus, data)
+        path = sources.locate(corpus, catalogue()[corpus], data, workspace, download=not _is_stored(workspace, corpus))
     except UsageError:
-        if workspace.current("items", corpus_group(name)):
+        if _is_stored(workspace, corpus):
             return False
         raise
-    fingerprint = digest(file_sha256(path), [file_sha256(file) for file in _code()])
+    fingerprint = digest(file_sha256(path), _code())
+    if workspace.has("items", corpus_group(corpus), fingerprint):
+        return False
+    try:
+        store(workspace, corpus, fingerprint, import_module(f"{__package__}.corpora.{corpus}").read(path))
+    except LookupError as error:
+        raise UsageError(f"Cannot read {path} as the corpus {corpus!r}: it lacks or misuses {error}.") from None
+    except _UNREADABLE as error:
+        raise UsageError(f"Cannot read {path} as the corpus {corpus!r}: {first_line(error)}.") from None
+    if catalogue()[corpus].checksum not in ("", checksum(workspace, corpus)):
+        log.warning("The items in %s are not exactly those of %r that the papers' figures rest on.", path, corpus)
+    return True
+
+
+def _ingest_own(workspace: Workspace, name: str, source: str, layout: Layout) -> bool:
+    content = time.time() if source.startswith(HUB) else file_sha256(Path(source))  # The hub has a cache of its own.
+    fingerprint = digest(content, layout.model_dump(), _code())
     if workspace.has("items", corpus_group(name), fingerprint):
         return False
-    reader = "own" if corpus == "sample" or corpus not in catalogue() else f"corpora.{corpus}"
-    read: Callable[[Path], Iterable[Item]] = import_module(f"{__package__}.{reader}").read
-    try:
-        store(workspace, name, fingerprint, read(path))
-    except LookupError as error:
-        raise UsageError(f"Cannot read {path} as the corpus {name!r}: it lacks or misuses {error}.") from None
-    except _UNREADABLE as error:
-        raise UsageError(f"Cannot read {path} as the corpus {name!r}: {first_line(error)}.") from None
-    if corpus in catalogue() and catalogue()[corpus].checksum not in ("", checksum(workspace, name)):
-        log.warning("The items in %s are not exactly those of %r that the papers' figures rest on.", path, name)
+    store(workspace, name, fingerprint, own.labelled(read_sheet(source, layout), layout))
     return True
+
+
+def _is_stored(workspace: Workspace, name: str) -> bool:
+    return workspace.current("items", corpus_group(name)) is not None
 
 
 def store(workspace: Workspace, name: str, fingerprint: str, items: Iterable[Item]) -> None:
@@ -92,11 +110,6 @@ def _part(workspace: Workspace, name: str) -> Path:
     return part.path
 
 
-def _path(workspace: Workspace, corpus: str, data: Path | None) -> Path:
-    if corpus == "sample":
-        return DATA / "sample.jsonl"
-    return sources.locate(corpus, catalogue()[corpus], data, workspace) if corpus in catalogue() else Path(corpus)
-
-
-def _code() -> list[Path]:
-    return sorted(path for path in _HERE.rglob("*") if path.suffix in (".py", ".sql"))
+@cache
+def _code() -> list[str]:
+    return [file_sha256(path) for path in sorted(_HERE.rglob("*")) if path.suffix in (".py", ".sql")]

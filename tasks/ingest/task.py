@@ -1,13 +1,14 @@
 from pathlib import Path
 
-from prefect import task
-from prefect.states import State
+from prefect import State, task
+from prefect.runtime import task_run
 
 from fairsay.tasks.ingest import stage
+from fairsay.tasks.method.layout import Layout
 from fairsay.tasks.states import STAGE, finished
 from fairsay.tasks.store.workspace import Workspace
 
 
-@task(task_run_name=lambda parameters: f"ingest {stage.corpus_name(parameters['corpus'])}", **STAGE)
-def ingest(workspace: Workspace, corpus: str, data: Path | None) -> State[None]:
-    return finished(worked=stage.ingest(workspace, corpus, data))
+@task(task_run_name=lambda: f"ingest {stage.corpus_name(task_run.parameters['corpus'])}", **STAGE)
+def ingest(workspace: Workspace, corpus: str, data: Path | None, layout: Layout) -> State[None]:
+    return finished(worked=stage.ingest(workspace, corpus, data, layout))

@@ -14,6 +14,7 @@ from fairsay.tasks.method.vocabulary import Kind, NliForm, Request
 
 GENERATION = ("1", "2", "3")
 ENTAILMENT = "entailment"
+STAGES = (*GENERATION, ENTAILMENT)
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Step:
     @property
     def chain(self) -> list["Step"]:
         return [*self.previous.chain, self] if self.previous else [self]
+
+    def as_data(self) -> dict[str, Any]:
+        spec = self.model.spec.model_dump(exclude_defaults=True, exclude={"query"})
+        own = {name: getattr(self, name) for name in self.__dataclass_fields__ if name not in ("model", "previous")}
+        return own | {"model": self.model.name, "facts": self.model.facts, "spec": spec}
 
     def request(self, trail: Mapping[str, Any]) -> Request | None:
         """The call that takes an item's trail one step on, or None where earlier steps left nothing to ask."""

@@ -6,7 +6,8 @@ from typing import NamedTuple
 # A model that runs on starts a further exemplar with the line that starts each of ours.
 _RUN_ON = re.compile(r"(?<=\S)\s*(?:\bSomeone said:|\n\s*(?:Claim|Context|USER):)")
 _MARKER = re.compile(
-    r"\**(?:\brelated\s+((?:[\w/-]+,?\s+){0,4}?)|(?:^|(?<=[.!?\"”\n]))\s*\**(?:related\s+)?((?:[\w/-]+\s+){0,2}?))facts?\**\s*:\**",
+    r"\**(?:\brelated\s+((?:[\w/-]+,?\s+){0,4}?)"
+    r"|(?:^|(?<=[.!?\"”\n]))\s*\**(?:related\s+)?((?:[\w/-]+\s+){0,2}?))facts?\**\s*:\**",
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[.!?][\"”])\s+|\n+")
@@ -38,6 +39,7 @@ def read_grounding(reply: str) -> Grounding:
     summary = _without_verdict(text[: marker.start()])
     # The sentence right after the marker is the fact, even one that calls some conduct unfair.
     first, *rest = _SENTENCE_END.split(text[marker.end() :].strip())
+    first = "" if re.search(r"(?i)fair to say that\.|the answer is", first) else first
     fact = f"{first} {_without_verdict(' '.join(rest))}".strip()
     category = (marker[1] or marker[2] or "none").strip().lower()
     return Grounding(summary, category, fact, f"{summary} {marker[0].strip()} {fact}".strip())

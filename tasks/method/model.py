@@ -45,7 +45,7 @@ class ModelSpec(BaseModel):
 
     # openai:
     base_url: str | None = None
-    api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    api_key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     api_key_header: str | None = None
     query: dict[str, str] = {}
     provider: Provider | None = None

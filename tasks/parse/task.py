@@ -1,5 +1,4 @@
-from prefect import task
-from prefect.states import State
+from prefect import State, task
 
 from fairsay.tasks.parse import stage
 from fairsay.tasks.states import STAGE, finished

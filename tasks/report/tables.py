@@ -71,6 +71,16 @@ def polish(table: Table) -> Table:
     return Table(columns, [[record[name] for name in columns] for record in records])
 
 
+def cards(table: Table) -> str:
+    """Each row as lines of name and value, for cells too long for columns."""
+    width = max(map(len, table.columns))
+    lines = (
+        [text.printable(f"{name:<{width}}  {_cell(value)}") for name, value in record.items() if _cell(value)]
+        for record in table.records()
+    )
+    return "\n\n".join(map("\n".join, lines))
+
+
 def as_text(table: Table) -> list[dict[str, str]]:
     """Polished rows in which every cell is a string."""
     return [{name: _cell(value) for name, value in record.items()} for record in polish(table).records()]

@@ -1,7 +1,10 @@
 -- One end of Wilson's 95% interval for a share of n trials. `side` is -1 or 1.
-create macro wilson(p, n, side) as (
-    p + 1.920729410347062 / n + side * 1.959963984540054 * sqrt(p * (1 - p) / n + 0.960364705173531 / n / n)
-) / (1 + 3.841458820694124 / n);
+-- Rounding takes the float noise off an end that is exactly 0 or 1.
+create macro wilson(p, n, side) as abs(round(
+    (p + 1.920729410347062 / n + side * 1.959963984540054 * sqrt(p * (1 - p) / n + 0.960364705173531 / n / n))
+    / (1 + 3.841458820694124 / n),
+    12
+));
 
 -- The number of independent trials that would vary as much as the share hits / trials does when whole clusters are
 -- resampled. hh, ht and tt sum each cluster's products of hits and trials. With one item a cluster, this is `trials`.

@@ -21,5 +21,6 @@ def score(workspace: Workspace) -> bool:
                 with workspace.publish("verdicts", traces.group, fingerprint) as draft:
                     database.copy(db, VOTE, draft)
                 worked = True
-        views.refresh(workspace)
+        if not workspace.caches:
+            views.refresh(workspace)
     return worked

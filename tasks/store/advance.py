@@ -27,11 +27,12 @@ def advance(
 ) -> list[Tally]:
     """`load` is called only when there is a call to make."""
     tallies = []
+    home = workspace.call_stores[0]
     for model, own in _by_model(jobs):
         tallies.append(tally := account.open(model.name, own[0].step.stage))
-        with workspace.guard(), journal.turn(workspace, model.identity, model.name) as log, database.scratch() as db:
+        with home.guard(), journal.turn(home, model.identity, model.name) as log, database.scratch() as db:
             if stale := [job for job in own if not workspace.has("steps", job.group, job.fingerprint(workspace))]:
-                ledger = Ledger(db, workspace, workspace, stale)
+                ledger = Ledger(db, workspace, stale)
                 meter = Meter(model, log, account, tally)
                 if total := ledger.count("missing"):
                     tally.reused = ledger.count("wanted") - total
@@ -42,12 +43,12 @@ def advance(
     return tallies
 
 
-def rehearse(workspace: Workspace, trails: Workspace, jobs: Sequence[Job], account: Account) -> None:
-    """Tally what `advance` would do. Stand-in replies go to the throwaway `trails`, for later stages to count on."""
+def rehearse(workspace: Workspace, jobs: Sequence[Job], account: Account) -> None:
+    """Tally what `advance` would do. Stand-in replies are left for later stages, so the workspace is a throwaway."""
     for model, own in _by_model(jobs):
         tally = account.open(model.name, own[0].step.stage)
         with workspace.guard(), database.scratch() as db:
-            ledger = Ledger(db, workspace, trails, own)
+            ledger = Ledger(db, workspace, own)
             usual = _usual_length(db, workspace, model, tally.stage)
             ledger.publish(_stand_ins(ledger, model, tally, usual))
             tally.reused = ledger.count("wanted") - tally.made
@@ -67,7 +68,7 @@ def _make_calls(ledger: Ledger, meter: Meter, ask: Ask, label: str, total: int, 
         def on_reply() -> None:
             bar.update()
             if progress:
-                progress(bar.n, total)
+                progress(int(bar.n), total)
 
         if not meter.ask(ask, ledger.missing(), on_reply):
             spent, budget = meter.account.cost or 0, meter.account.max_cost
@@ -86,7 +87,7 @@ def _calls_in(db: database.Connection, workspace: Workspace, jobs: Sequence[Job]
 
 def _usual_length(db: database.Connection, workspace: Workspace, model: Model, stage: str) -> float | None:
     query = f"""
-        select avg(completion_tokens) from {database.read(workspace.root / "calls")}
+        select avg(completion_tokens) from {database.read(*(store.root / "calls" for store in workspace.call_stores))}
         where identity = '{model.identity}' and stage = '{stage}'
     """
     return db.sql(query).fetchall()[0][0]  # type: ignore[no-any-return]

@@ -15,15 +15,14 @@ _FOR_PROMPTS = "item_id, trace, rank, text, context, document, question, replies
 
 
 class Ledger:
-    """For jobs of one model. Calls come from `workspace`; trails are read and written in `trails`."""
+    """For jobs of one model."""
 
-    def __init__(self, connection: Connection, workspace: Workspace, trails: Workspace, jobs: Sequence[Job]) -> None:
+    def __init__(self, connection: Connection, workspace: Workspace, jobs: Sequence[Job]) -> None:
         self._connection = connection
         self._workspace = workspace
-        self._trails = trails
         self._jobs = jobs
-        self._sources = [job.trails(trails) for job in jobs]
-        self._fingerprints = [job.fingerprint(trails) for job in jobs]
+        self._sources = [job.trails(workspace) for job in jobs]
+        self._fingerprints = [job.fingerprint(workspace) for job in jobs]
         rows.load(connection, "wanted", _WANTED, self._wanted())
         connection.execute(f"""
             create table missing as
@@ -60,12 +59,12 @@ class Ledger:
         for index, job in enumerate(self._jobs):
             # No later run matches a random fingerprint, so each one tries the failed calls again.
             fingerprint = uuid.uuid4().hex[:16] if (index,) in failed else self._fingerprints[index]
-            with self._trails.publish("steps", job.group, fingerprint) as draft:
+            with self._workspace.publish("steps", job.group, fingerprint) as draft:
                 copy(self._connection, self._extended(index), draft)
 
     def _calls(self) -> str:
         identity = self._jobs[0].step.model.identity
-        parts = [part.path for part in self._workspace.parts("calls", f"{identity}-")]
+        parts = [part.path for store in self._workspace.call_stores for part in store.parts("calls", f"{identity}-")]
         return read(self._workspace.root / "calls" / SEED, *parts)
 
     def _wanted(self) -> Iterator[rows.Row]:

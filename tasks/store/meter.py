@@ -52,6 +52,12 @@ class Account:
         costs = [tally.cost for tally in self.tallies if tally.cost is not None]
         return sum(costs) if costs else None
 
+    @property
+    def forecast(self) -> str:
+        tokens = f"about {self.total('prompt_tokens'):,} tokens in and {self.total('completion_tokens'):,} out"
+        cost = "no prices are set" if self.cost is None else f"estimated cost {self.cost:.4f}"
+        return f"{self.total('made'):,} calls to make and {self.total('reused'):,} cached; {tokens}; {cost}."
+
 
 @dataclass
 class Meter:

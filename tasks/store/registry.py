@@ -24,7 +24,7 @@ _PACKAGES = ("fairsay", "prefect", "duckdb", "pyarrow", "openai", "transformers"
 def register(workspace: Workspace, checkers: Iterable[Checker]) -> None:
     for checker in checkers:
         if workspace.current("checkers", checker.id) is None:
-            _put(workspace, "checkers", checker.id, _definition(checker))
+            _put(workspace, "checkers", checker.id, definition(checker))
 
 
 @contextmanager
@@ -66,12 +66,9 @@ def _put(workspace: Workspace, dataset: str, group: str, row: rows.Row) -> None:
         rows.write(draft, SCHEMAS[dataset], [row])
 
 
-def _definition(checker: Checker) -> dict[str, Any]:
+def definition(checker: Checker) -> dict[str, Any]:
+    """A row of `checkers`, with all that is needed to build the checker again."""
     chain = checker.last.chain
-    steps = [
-        {"stage": step.stage, "model": step.model.name, "facts": step.model.facts, "prompt": step.prompt}
-        for step in chain
-    ]
     return {
         "checker_id": checker.id,
         **{name: getattr(checker, name) for name in ("model", "strategy", "head", "answer", "pack", "grounded")},
@@ -80,7 +77,7 @@ def _definition(checker: Checker) -> dict[str, Any]:
         "identity": digest([step.model.identity for step in chain], length=6),
         "nli_model": checker.last.model.name if checker.last.stage == ENTAILMENT else None,
         "last_step": checker.last.id,
-        "steps": json.dumps(steps),
+        "steps": json.dumps([step.as_data() for step in chain]),
         "exemplars": checker.exemplars,
     }
 

@@ -8,6 +8,8 @@ import errno
 import json
 import logging
 import os
+import shutil
+import tempfile
 import time
 import uuid
 from collections.abc import Iterator
@@ -66,6 +68,21 @@ def write_json(path: Path, value: object) -> None:
 @dataclass(frozen=True)
 class Workspace:
     root: Path
+    caches: tuple["Workspace", ...] = ()  # For a throwaway workspace: where its calls are. The first takes new ones.
+
+    @property
+    def call_stores(self) -> tuple["Workspace", ...]:
+        return self.caches or (self,)
+
+    @contextmanager
+    def throwaway(self, *others: "Workspace") -> Iterator["Workspace"]:
+        """A workspace for derived parts that nobody keeps, over the calls of this one and the others."""
+        (self.root / "scratch").mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.root / "scratch") as folder:
+            for dataset in SCHEMAS:
+                (Path(folder) / dataset).mkdir()
+                shutil.copyfile(self.root / dataset / SEED, Path(folder) / dataset / SEED)
+            yield Workspace(Path(folder), (self, *others))
 
     @classmethod
     def open(cls, root: Path | str | None = None, *, create: bool = True) -> "Workspace":
@@ -112,8 +129,8 @@ class Workspace:
 
     def tidy(self) -> None:
         """Set torn parts aside, and delete what nothing can still be reading or writing."""
-        for path in self._set_aside(thorough=False):
-            log.warning("%s was damaged, and is now in damaged/. What it held is made again when needed.", path)
+        for name in self._set_aside(thorough=False):
+            log.warning("%s was damaged, and is now in damaged/. What it held is made again when needed.", name)
         expired = time.time() - GRACE_SECONDS
         for dataset in SCHEMAS:
             current = {part.group: part.path for part in self.parts(dataset)}

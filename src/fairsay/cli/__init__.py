@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from fairsay.cli import read, run, serve
+from fairsay.cli import check, read, run, serve
 from fairsay.cli.output import say
 from fairsay.tasks.method.errors import FairsayError, UsageError
 
@@ -20,7 +20,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (run.run, run.ingest, read.table, read.sql, serve.ui, serve.watch):
+for command in (
+    run.run,
+    check.check,
+    check.calibrate,
+    check.pack,
+    check.erase,
+    run.ingest,
+    read.table,
+    read.sql,
+    serve.ui,
+    serve.watch,
+):
     app.command()(command)
 
 

@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -32,3 +34,28 @@ Data = Annotated[Path | None, Option(help="Corpus files to use in place of downl
 ModelsFile = Annotated[Path | None, Option(help="[default: $FAIRSAY_MODELS, models.toml]")]
 Parser = Annotated[Literal["paper", "robust"] | None, Option(help="How replies are read.")]
 OutputFormat = Annotated[Format, Option("--format")]
+
+_LAYOUT = {
+    "text_column": Annotated[str | None, Option(help="In your own file: a name, or a number from 1.")],
+    "label_column": Annotated[str | None, Option()],
+    "unacceptable": Annotated[Names, Option(help="A label that means unacceptable. Repeatable.")],
+    "context_column": Annotated[str | None, Option(help="What each text continues, or `none`.")],
+    "document_column": Annotated[str | None, Option(help="What each text is checked against, or `none`.")],
+    "question_column": Annotated[str | None, Option(help="What each text answers about its document.")],
+    "header_row": Annotated[int | None, Option(min=0, help="The header's line, or 0 if there is none.")],
+    "separator": Annotated[str | None, Option(help="One character, `tab` or `none`.")],
+    "quotes": Annotated[Literal["standard", "none"] | None, Option(help="Whether quotes enclose cells.")],
+    "encoding": Annotated[str | None, Option()],
+    "sheet": Annotated[str | None, Option(help="In a workbook.")],
+}
+
+
+def with_layout(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options for reading a user's file, in the place of its `**layout`."""
+    signature = inspect.signature(command)
+    named = [parameter for parameter in signature.parameters.values() if parameter.name != "layout"]
+    kind = inspect.Parameter.KEYWORD_ONLY
+    added = [inspect.Parameter(name, kind, default=None, annotation=type_) for name, type_ in _LAYOUT.items()]
+    command.__signature__ = signature.replace(parameters=named + added)  # type: ignore[attr-defined]
+    command.__annotations__ |= _LAYOUT
+    return command

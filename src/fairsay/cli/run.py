@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fairsay.tasks.store.meter import Account
 
 
+@flags.with_layout
 def run(
     models: flags.Models = None,
     corpora: flags.Corpora = None,
@@ -33,17 +34,18 @@ def run(
     workspace: flags.Workspace = None,
     data: flags.Data = None,
     models_file: flags.ModelsFile = None,
+    **layout: object,
 ) -> None:
     """Measure models on labelled corpora, and print their scores.
 
     With no options: every strategy, on the sample, with the embedded model.
     """
-    given = {name: value for name, value in locals().items() if name not in ("dry_run", "parser", "form")}
+    arguments = dict(locals())
     from fairsay import launch
     from fairsay.tasks.options import RunOptions
     from fairsay.tasks.run import UnfinishedRunError
 
-    options = RunOptions.of(**given)
+    options = RunOptions.among(arguments | layout)
     if dry_run:
         account, problems = launch.estimate_study(options)
         print_estimate(account, form)
@@ -57,16 +59,19 @@ def run(
         raise
 
 
+@flags.with_layout
 def ingest(
     corpora: flags.Corpora = None,
     form: flags.OutputFormat = "text",
     workspace: flags.Workspace = None,
     data: flags.Data = None,
+    **layout: object,
 ) -> None:
     """Read corpora into the workspace without running a model. By default, all of the papers'."""
     from fairsay import launch
     from fairsay.tasks.ingest.catalogue import catalogue
     from fairsay.tasks.ingest.sources import data_folder
+    from fairsay.tasks.options import RunOptions
     from fairsay.tasks.plan import find_corpora
     from fairsay.tasks.report import tables
     from fairsay.tasks.score import views
@@ -74,7 +79,7 @@ def ingest(
 
     names = find_corpora(corpora or [name for name in catalogue() if name != "sample"])
     store = Workspace.open(workspace)
-    _, problems = launch.ingest_all(store, names, data_folder(data))
+    _, problems = launch.ingest_all(store, names, data_folder(data), RunOptions.of(**layout).layout)
     with views.reading(store) as connection:
         counts = (
             "count(*) as n, countif(gold = 'unacceptable') as unacceptable, countif(gold = 'acceptable') as acceptable"
@@ -91,8 +96,7 @@ def print_estimate(account: "Account", form: flags.Format) -> None:
     columns = ["model", "stage", "calls_cached", "calls_to_make", "tokens_in", "tokens_out", "cost"]
     rows = [(t.model, t.stage, t.reused, t.made, t.prompt_tokens, t.completion_tokens, t.cost) for t in account.tallies]
     print(tables.render(tables.Table(columns, rows), form))
-    cost = "No prices are set." if account.cost is None else f"Estimated cost: {account.cost:.4f}."
-    say(f"{account.total('made'):,} calls to make. Tokens are estimates. {cost}")
+    say(account.forecast)
 
 
 def _print_scores(run: "Run", parser: str | None, form: flags.Format) -> None:

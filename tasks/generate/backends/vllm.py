@@ -34,7 +34,7 @@ class Vllm:
         spec = model.spec
         log.info("Loading %s.", model.name)
         self._chat = Chat(model)
-        settings = {
+        settings: dict[str, Any] = {
             "dtype": spec.dtype,
             "revision": spec.revision,
             "tokenizer_revision": spec.revision,

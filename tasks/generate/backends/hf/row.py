@@ -24,7 +24,7 @@ class Row:
     def choose(self, logits: torch.Tensor) -> int:
         logits = logits.float()
         top = logits.topk(TOP_LOGPROBS)
-        rivals = top.indices.tolist()
+        rivals: list[int] = top.indices.tolist()
         token = rivals[0]
         if temperature := self.prompt.request.temperature:
             cumulative = (logits / temperature).softmax(-1).cumsum(-1)
