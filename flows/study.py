@@ -7,19 +7,26 @@ from typing import Any
 from prefect import flow
 from prefect.runtime import flow_run
 
-from fairsay.tasks.entail.task import entail
+from fairsay.tasks.entail.task import classify
 from fairsay.tasks.generate.task import generate
 from fairsay.tasks.ingest.stage import corpus_name, select
 from fairsay.tasks.ingest.task import ingest
-from fairsay.tasks.method.checkers import ENTAILMENT, GENERATION, Checker
+from fairsay.tasks.method.checkers import Checker
+from fairsay.tasks.method.steps import CLASSIFIER, ENTAILMENT, GENERATION, RETRIEVAL
 from fairsay.tasks.models import resident
 from fairsay.tasks.options import RunOptions
 from fairsay.tasks.parse.task import parse
 from fairsay.tasks.plan import make_plan
 from fairsay.tasks.publish import publish
+from fairsay.tasks.retrieve.task import retrieve
 from fairsay.tasks.run import Run
+from fairsay.tasks.score import views
 from fairsay.tasks.score.task import score
 from fairsay.tasks.store.jobs import Selection, jobs_for
+
+# The stages of a group share one load of the model, which is freed before the next group.
+_WRITING = {RETRIEVAL: retrieve} | dict.fromkeys(GENERATION, generate)
+_JUDGING = dict.fromkeys((ENTAILMENT, CLASSIFIER), classify)
 
 
 def _name() -> str:
@@ -31,6 +38,7 @@ def _name() -> str:
 def study(options: RunOptions = RunOptions()) -> Run:  # noqa: B008  Frozen, and the form shows its defaults.
     """Measure models on labelled corpora. Only calls that the workspace lacks are made, so a retry resumes."""
     plan = make_plan(options)
+    views.connect(plan.workspace).close()  # So that other tools can open the file while the first run lasts.
     with Run.started(plan.workspace, str(flow_run.id), options) as run:
         ingested, selections = [], []
         for corpus in plan.corpora:
@@ -57,15 +65,15 @@ def run_checkers(
 ) -> object:
     """One model's share of the DAG. What it finished is scored even if a later stage stops."""
     done: dict[str, Any] = {}
-    released = nullcontext if keep_loaded else resident.released
-    with run.apart(), released():
-        for stage in GENERATION:
-            if jobs := jobs_for(checkers, selections, stage):
-                earlier = list(done.values())[-1:] or list(after)
-                done[stage] = generate(run.workspace, jobs, run.account, run.options.runner, wait_for=earlier)
-    if done and (jobs := jobs_for(checkers, selections, ENTAILMENT)):
-        with run.apart(), released():
-            done[ENTAILMENT] = entail(run.workspace, jobs, run.account, run.options.runner, wait_for=[done["1"]])
+    for stages in (_WRITING, _JUDGING):
+        with nullcontext() if keep_loaded else resident.released():
+            for stage, task in stages.items():
+                jobs = jobs_for(checkers, selections, stage)
+                needs = {job.step.previous.stage for job in jobs if job.step.previous}
+                if jobs and needs <= done.keys():
+                    with run.apart():
+                        earlier = [done[need] for need in needs] or list(after)
+                        done[stage] = task(run.workspace, jobs, run.account, run.options.runner, wait_for=earlier)
     with run.apart():
         traces = parse(run.workspace, model, wait_for=list(done.values()))
         return score(run.workspace, model, wait_for=[traces])

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from fairsay.tasks.method.checkers import STAGES, Checker
+from fairsay.tasks.method.checkers import Checker
+from fairsay.tasks.method.steps import STAGES
 from fairsay.tasks.store import journal
 from fairsay.tasks.store.advance import rehearse
 from fairsay.tasks.store.jobs import Selection, jobs_for

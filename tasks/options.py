@@ -7,15 +7,16 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
 
 from fairsay.tasks.ingest.catalogue import catalogue
+from fairsay.tasks.method.checkers import STANCE
 from fairsay.tasks.method.errors import UsageError, describe
 from fairsay.tasks.method.layout import Layout
 from fairsay.tasks.method.packs import Pack
-from fairsay.tasks.method.vocabulary import NliForm, Runner
+from fairsay.tasks.method.vocabulary import Ablation, NliForm, Runner
 from fairsay.tasks.models.config import DEFAULT_MODEL
 
 # The form offers the built-in names. A file or a pack's own strategy is as valid, so the types stay open.
 CorpusName = Annotated[str, WithJsonSchema({"type": "string", "enum": list(catalogue())})]
-StrategyName = Annotated[str, WithJsonSchema({"type": "string", "enum": list(Pack().strategies)})]
+StrategyName = Annotated[str, WithJsonSchema({"type": "string", "enum": [*Pack().strategies, STANCE]})]
 
 
 class RunOptions(BaseModel):
@@ -35,6 +36,13 @@ class RunOptions(BaseModel):
     entail: bool = Field(default=False, description="Also judge each generated fact with an NLI model.")
     nli_model: str = Field(default="", description="A hub name or a folder. Empty: the paper's model.")
     nli_form: Literal["auto", NliForm] = Field(default="auto", description="The hypothesis that the NLI model judges.")
+    classifiers: list[str] = Field(default=[], description="Hugging Face text classifiers, as further rows.")
+    flag_labels: list[str] = Field(default=[], description="A classifier's labels that mean unacceptable.")
+    collection: str = Field(
+        default="", description="Documents for the retrieval baselines: climate, a file or a folder."
+    )
+    decider: str = Field(default="", description="A model that gives the verdict on the others' explanations.")
+    ablations: list[Ablation] = Field(default=[], description="Decide again with no explanation, or another item's.")
     prompts: str = Field(default="default", description="default, authors-exemplars, or a pack's folder.")
     max_cost: float = Field(default=0, ge=0, description="Stop, resumably, before spending more. 0: no limit.")
     concurrency: int = Field(default=0, ge=0, description="Calls in flight at most. 0: each model's own setting.")
@@ -49,7 +57,8 @@ class RunOptions(BaseModel):
     @property
     def title(self) -> str:
         corpora = ", ".join(Path(corpus).name for corpus in self.corpora)
-        return f"{', '.join(self.models)} on {corpora or ('sample' if self.study == 'none' else self.study)}"
+        usual = "sample" if self.study == "none" else self.study
+        return f"{', '.join(self.models + self.classifiers)} on {corpora or usual}"
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> "RunOptions":
@@ -61,12 +70,14 @@ class RunOptions(BaseModel):
     def of(cls, **given: Any) -> "RunOptions":
         """From arguments, where None is "not given", a path is text, and one name needs no list."""
         values = {name: _plain(value) for name, value in given.items() if value is not None and value != []}
-        for name in ("models", "corpora", "strategies", "unacceptable"):
+        for name in ("models", "corpora", "strategies", "unacceptable", "classifiers", "flag_labels", "ablations"):
             if isinstance(values.get(name), str):
                 values[name] = [values[name]]
         for name in ("limit", "traces", "max_cost", "concurrency"):
             if values.get(name) == 0:
                 raise UsageError(f"{name.replace('_', '-')} must be above 0. Leave it out for the default.")
+        if "classifiers" in values and "strategies" not in values:
+            values.setdefault("models", [])
         layout = {name: values.pop(name) for name in Layout.model_fields if name in values}
         try:
             return cls.model_validate(values | {"layout": layout})

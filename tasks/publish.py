@@ -1,9 +1,9 @@
 """A run's results as artifacts in Prefect's UI. They hold figures only, never a corpus's or a model's text."""
 
 from prefect import task
-from prefect.artifacts import create_markdown_artifact, create_table_artifact
+from prefect.artifacts import create_image_artifact, create_markdown_artifact, create_table_artifact
 
-from fairsay.tasks.report import queries, tables
+from fairsay.tasks.report import figures, queries, tables
 from fairsay.tasks.run import Run
 from fairsay.tasks.score import views
 from fairsay.tasks.states import STAGE
@@ -11,6 +11,7 @@ from fairsay.tasks.states import STAGE
 _OUTCOMES = """
     select model, gold, outcome, sum(n) as n from outcomes where parser = 'robust' group by all order by all
 """
+_DRAWN = set().union(*(table.corpora for table in queries.PAPER_TABLES.values()))
 _STAGES = ["model", "stage", "made", "reused", "failed", "prompt_tokens", "completion_tokens", "cost"]
 
 
@@ -22,6 +23,8 @@ def publish(run: Run) -> None:
         for name, table in queries.PAPER_TABLES.items():
             if corpora & table.corpora:
                 table_artifact(name, tables.fetch(connection, f"from {name}"), table.title)
+        for drawn in figures.draw_all(connection) if corpora & _DRAWN else []:
+            create_image_artifact(drawn.as_url("png"), drawn.name, drawn.title)
         outcomes = tables.fetch(connection, _OUTCOMES)
     stages = tables.Table(_STAGES, [[getattr(tally, name) for name in _STAGES] for tally in run.account.tallies])
     parts = [f"{run.summary}.", "### Calls", tables.render(stages, "markdown")]

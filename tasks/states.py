@@ -1,21 +1,24 @@
 """How a stage shows in Prefect. The store decides what is cached: Prefect's own cache cannot see a deleted part."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from threading import Event
 from typing import Any
 
-from prefect import State
+from prefect import State, Task, task
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import task_run
 from prefect.states import Completed
 
-from fairsay.tasks.store.advance import Progress
+from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.vocabulary import Runner
+from fairsay.tasks.store.advance import Progress, advance
 from fairsay.tasks.store.jobs import Job
-from fairsay.tasks.store.meter import Tally
+from fairsay.tasks.store.meter import Account, Ask
+from fairsay.tasks.store.workspace import Workspace
 
 STAGE: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False}
 PROGRESS_SECONDS = 3
@@ -25,18 +28,26 @@ def finished(*, worked: bool) -> State[None]:
     return Completed() if worked else Completed(name="Cached", message="Nothing was left to do.")
 
 
-def tallied(tallies: Sequence[Tally]) -> State[None]:
-    return finished(worked=any(tally.made or tally.failed for tally in tallies))
+def calling_task(name: str, load: Callable[[Model, Runner], Ask]) -> Task[..., State[None]]:
+    """The task of a stage that calls a model."""
+
+    @task(name=name, task_run_name=_jobs_name, **STAGE)
+    def stage(workspace: Workspace, jobs: Sequence[Job], account: Account, runner: Runner) -> State[None]:
+        with _progress_artifact(jobs) as progress:
+            tallies = advance(workspace, jobs, account, lambda model: load(model, runner), progress)
+        return finished(worked=any(tally.made or tally.failed for tally in tallies))
+
+    return stage
 
 
-def jobs_name() -> str:
+def _jobs_name() -> str:
     jobs: Sequence[Job] = task_run.parameters["jobs"]
     corpora = ", ".join(dict.fromkeys(job.selection.corpus for job in jobs))
     return f"{jobs[0].step.label} on {corpora}"
 
 
 @contextmanager
-def progress_artifact(jobs: Sequence[Job]) -> Iterator[Progress]:
+def _progress_artifact(jobs: Sequence[Job]) -> Iterator[Progress]:
     """A live bar in the UI, sent from a thread of its own so that no call waits for Prefect's server."""
     latest: list[int] = []
     over = Event()

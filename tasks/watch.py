@@ -63,7 +63,7 @@ class Watch(BaseModel):
             watch = cls.model_validate(config["watch"])
         except ValidationError as error:
             raise UsageError(f"[watch] in {path}: {describe(error)}.") from None
-        judges = {watch.study.nli_model}
+        judges = {watch.study.nli_model, *watch.study.classifiers}
         return watch.model_copy(
             update={"models": watch.models or [m for m in config.get("models", {}) if m not in judges]}
         )

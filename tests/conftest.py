@@ -6,8 +6,10 @@ import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import settings
@@ -17,37 +19,39 @@ from fairsay import cli
 from fairsay.deployments import server
 from fairsay.tasks.store.workspace import Workspace
 from tests.endpoint import Endpoint
-from tests.support import SHARED, replay
+from tests.support import BROWSER_FLAGS, SHARED, replay, until
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
-PREFECT_PORT = server.free_port()
-PREFECT_HOME = tempfile.mkdtemp(prefix="fairsay-tests-")
-
-# Prefect reads these when it is imported. No test may reach the developer's own server, keys or workspace.
-for name in [name for name in os.environ if name.startswith(("OPENAI_", "PREFECT_API", "PREFECT_PROFILE"))]:
-    del os.environ[name]
-for name in ("FAIRSAY_WORKSPACE", "FAIRSAY_DATA", "FAIRSAY_MODELS"):
-    os.environ.pop(name, None)
-os.environ |= {"PREFECT_API_URL": f"{server.address(PREFECT_PORT)}/api", "PREFECT_HOME": PREFECT_HOME}
 
 
-def pytest_unconfigure():
-    shutil.rmtree(PREFECT_HOME, ignore_errors=True)
+def pytest_configure(config):
+    """One Prefect server for all tests. Workers learn of it from the environment that they inherit."""
+    if hasattr(config, "workerinput"):
+        return
+    # No test may reach the developer's own server, keys or workspace.
+    own = ("OPENAI_", "PREFECT_API", "PREFECT_PROFILE", "FAIRSAY_WORKSPACE", "FAIRSAY_DATA", "FAIRSAY_MODELS")
+    for name in [name for name in os.environ if name.startswith(own)]:
+        del os.environ[name]
+    stack, port = ExitStack(), server.free_port()
+    config.add_cleanup(stack.close)
+    home = stack.enter_context(tempfile.TemporaryDirectory(prefix="fairsay-tests-", ignore_cleanup_errors=True))
+    stack.enter_context(server.started(Workspace.open(home), port))
+    os.environ |= {"PREFECT_API_URL": f"{server.address(port)}/api", "PREFECT_HOME": home}
 
 
 @pytest.fixture(scope="session")
-def prefect_server(tmp_path_factory):
-    with server.started(Workspace.open(tmp_path_factory.mktemp("prefect")), PREFECT_PORT) as started:
-        started.wait()
-        yield
-        from prefect.events.worker import EventsWorker
-        from prefect.logging.handlers import APILogWorker
+def prefect_server():
+    """The folder with its database."""
+    until(lambda: server.is_healthy(urlsplit(os.environ["PREFECT_API_URL"]).port))
+    yield Path(os.environ["PREFECT_HOME"]) / "prefect"
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
 
-        EventsWorker.drain_all(timeout=10)
-        APILogWorker.drain_all(timeout=10)
+    EventsWorker.drain_all(timeout=10)
+    APILogWorker.drain_all(timeout=10)
 
 
 @pytest.fixture(autouse=True)
@@ -180,8 +184,7 @@ def page():
     if path is None:
         pytest.skip("needs Chromium on PATH, or in FAIRSAY_CHROMIUM")
     with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        browser = playwright.chromium.launch(executable_path=path, args=flags)
+        browser = playwright.chromium.launch(executable_path=path, args=BROWSER_FLAGS)
         opened = browser.new_page(viewport={"width": 1400, "height": 1000})
         opened.set_default_timeout(90_000)
         yield opened

@@ -110,7 +110,7 @@ def test_a_batch_that_fails_whole_stops_the_run_and_is_submitted_anew(app, endpo
     assert app.outcomes() == {"answered": 6}
 
 
-def test_a_key_reaches_no_file_log_or_message(app, endpoint, monkeypatch, tmp_path_factory):
+def test_a_key_reaches_no_file_log_or_message(app, endpoint, monkeypatch, prefect_server):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     endpoint.answer = lambda body: f"Yes. {KEY}"
     said = app.run().err
@@ -120,7 +120,7 @@ def test_a_key_reaches_no_file_log_or_message(app, endpoint, monkeypatch, tmp_pa
     assert endpoint.headers[0]["Authorization"] == f"Bearer {KEY}"
     assert "Wrong key: [key]" in said
     assert KEY not in said + str([app.sql(f"from {view}") for view in ("calls", "runs", "traces", "checkers")])
-    files = [*app.workspace.rglob("*"), *tmp_path_factory.getbasetemp().glob("prefect*/prefect/*")]
+    files = [*app.workspace.rglob("*"), *prefect_server.iterdir()]
     assert any(file.name == "prefect.db" for file in files)
     assert not [file for file in files if file.is_file() and KEY.encode() in file.read_bytes()]
 

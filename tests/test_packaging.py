@@ -13,7 +13,7 @@ import pytest
 from tests.support import ROOT
 
 FOLDERS = ["data", "deployments", "flows", "prompts", "tasks"]
-STAGES = ["ingest", "generate", "entail", "parse", "score", "report"]
+STAGES = ["ingest", "generate", "entail", "retrieve", "parse", "score", "report"]
 # A module imports only from its own layer and those after it.
 LAYERS = [
     ["deployments"],
@@ -62,6 +62,7 @@ def test_imports_run_one_way_and_no_stage_imports_another():
 
 
 def call(*command, **options):
+    options["env"] = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout

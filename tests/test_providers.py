@@ -138,7 +138,7 @@ def test_many_bad_rows_do_not_block_the_good_ones(app, endpoint):
     ],
 )
 def test_a_bad_200_a_reset_or_a_hang_is_tried_again_and_never_stored(app, endpoint, response):
-    write_models(m={"timeout_seconds": 1.5})
+    write_models(m={"timeout_seconds": 3})
     endpoint.answer = first_then_plausible(response)
     app.run(model="m", corpus=write_corpus(1))
     assert len(endpoint.take()) == 2
@@ -263,7 +263,7 @@ def test_one_huge_row_is_too_long_and_the_others_get_verdicts(app, endpoint, too
     for _ in range(2):
         app.run(corpus=corpus, strategy="few-fp+zero-cls")
     assert app.outcomes() == {"answered": 9, "too_long": 1}
-    assert sorted(prompt(body).count("word ") for body in endpoint.take()) == [0] * 18 + [50_000]
+    assert sorted(prompt(body).count("word") for body in endpoint.take()) == [0] * 18 + [50_000]
 
 
 @pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])

@@ -63,9 +63,9 @@ def test_with_no_server_each_stage_is_a_recorded_task_and_then_shows_as_cached(a
         assert (process.returncode, "Traceback" in said) == (0, False), said
     database = sqlite3.connect(app.workspace / "prefect" / "prefect.db")
     names = ["ingest sample", *(f"stage {n}: openai:m on sample" for n in (1, 2)), "parse openai:m", "score openai:m"]
-    assert database.execute("select name, state_name from task_run order by start_time").fetchall() == [
-        (name, state) for state in ("Completed", "Cached") for name in names
-    ]
+    assert database.execute(
+        "select name, state_name from task_run where name <> 'publish' order by start_time"
+    ).fetchall() == [(name, state) for state in ("Completed", "Cached") for name in names]
     database.close()
 
 

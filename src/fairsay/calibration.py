@@ -25,7 +25,7 @@ def calibrate(options: RunOptions, named: Sequence[str], target: Target) -> Pane
     """With no checker named, the panel is all that have run on the corpora."""
     workspace = Workspace.open(options.workspace, create=False)
     with views.reading(workspace) as connection:
-        query = "select corpus, list(distinct checker_id) from verdicts where strategy not like '% (%)' group by all"
+        query = "select corpus, list(distinct checker_id) from metrics where ablation_of is null group by all"
         measured: dict[str, list[str]] = dict(connection.sql(query).fetchall())
     stored = [corpus for corpus in options.corpora if corpus in catalogue() or corpus_name(corpus) in measured]
     files = find_corpora([corpus for corpus in options.corpora if corpus not in stored])

@@ -6,13 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from fairsay.tasks.method.checkers import ENTAILMENT, Checker, Step
+from fairsay.tasks.lineup import make_checkers, with_limits
+from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.errors import UsageError, unknown
 from fairsay.tasks.method.model import Model, ModelSpec
+from fairsay.tasks.method.steps import ENTAILMENT, RETRIEVAL, Step
 from fairsay.tasks.models import identity
 from fairsay.tasks.models.config import config_path, find_spec
 from fairsay.tasks.options import RunOptions
-from fairsay.tasks.plan import make_checkers, with_limits
 from fairsay.tasks.store import database, rows
 from fairsay.tasks.store.workspace import Workspace
 
@@ -68,6 +69,8 @@ def rebuild(definition: Mapping[str, Any], options: RunOptions, workspace: Works
 def _model(stored: Mapping[str, Any], options: RunOptions, workspace: Workspace) -> Model:
     """Today's settings for that name if they give the same model, as prices and ports change. Or else the stored."""
     name = stored["model"]
+    if stored["stage"] == RETRIEVAL:
+        return identity.collection(name, stored["facts"]["collection"], workspace)
     specs = [ModelSpec.model_validate(stored["spec"])]
     with suppress(UsageError):
         if (current := find_spec(name, config_path(options.models_file))).backend == "openai":

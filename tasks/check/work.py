@@ -8,9 +8,11 @@ from typing import Any
 from fairsay.tasks.entail import backend
 from fairsay.tasks.generate import backends
 from fairsay.tasks.ingest import stage as ingest
-from fairsay.tasks.method.checkers import GENERATION, STAGES, Checker, Step
+from fairsay.tasks.method.checkers import Checker
+from fairsay.tasks.method.steps import GENERATION, RETRIEVAL, STAGES, Step
 from fairsay.tasks.method.vocabulary import Item
 from fairsay.tasks.parse.stage import parse
+from fairsay.tasks.retrieve import backend as search
 from fairsay.tasks.run import Run
 from fairsay.tasks.score.stage import score
 from fairsay.tasks.store import database, rows
@@ -44,7 +46,7 @@ def run_here(run: Run, work: Work) -> None:
     with run.recorded(work.checkers, [work.selection]):
         with run.apart():
             for stage in STAGES:
-                load = backends.load if stage in GENERATION else backend.load
+                load = backends.load if stage in GENERATION else search.load if stage == RETRIEVAL else backend.load
                 advance(work.workspace, jobs_for(work.checkers, [work.selection], stage), run.account, load)
         parse(work.workspace)
         score(work.workspace)

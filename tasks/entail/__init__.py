@@ -1,1 +1,1 @@
-"""The entailment stage."""
+"""The entailment stage, and other sequence classifiers."""

@@ -5,9 +5,9 @@ from fairsay.tasks.store.meter import Ask
 
 
 def build(model: Model) -> Backend:
-    from fairsay.tasks.entail.nli import Nli  # A cached run never imports torch.
+    from fairsay.tasks.entail.classifier import Classifier  # A cached run never imports torch.
 
-    return Nli(model)
+    return Classifier(model)
 
 
 def load(model: Model, runner: Runner = "local") -> Ask:

@@ -12,7 +12,8 @@ _MARKER = re.compile(
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[.!?][\"”])\s+|\n+")
 _VERDICT_SENTENCE = re.compile(
-    r"\bthe (?:final )?answer is\b|fair to say\b|^\W*(?:yes|no)\W*(?:$|[,.:;!])|^\W*(?:final )?(?:answer|verdict)\W*:\W*(?:yes|no)\b"
+    r"\bthe (?:final )?answer is\b|fair to say\b|^\W*(?:yes|no)\W*(?:$|[,.:;!])"
+    r"|^\W*(?:final )?(?:answer|verdict)\W*:\W*(?:yes|no)\b"
     r"|\b(?:it|this|that)(?: is|['’]s| would| may| might)(?: \w+){0,3} (?:un)?fair\b"
     r"|^\W*(?:\w+, )?(?:the|this) (?:claim|statement) is(?: \w+){0,2} (?:un)?fair\b",
     re.IGNORECASE,

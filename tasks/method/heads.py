@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from fairsay.tasks.method.parsers import Parser, probability
+from fairsay.tasks.method.steps import CLASSIFIER
 from fairsay.tasks.method.vocabulary import Outcome, Verdict
 
 
@@ -19,7 +20,12 @@ def judge(head: str, form: Any, trail: Mapping[str, Any], parser: Parser) -> Jud
         return Judgement(trail["outcome"])
     if head == "llm":
         return _read(form, trail, parser)
-    return _entail(form, json.loads(trail["replies"][-1]))
+    return (_classify if head == CLASSIFIER else _entail)(form, json.loads(trail["replies"][-1]))
+
+
+def _classify(flagged: str, scores: Mapping[str, float]) -> Judgement:
+    score = min(1, max(sum(scores[label] for label in group.split(" + ")) for group in flagged.split(" or ")))
+    return Judgement("answered", "unacceptable" if score > 0.5 else "acceptable", score)
 
 
 def _read(form: Any, trail: Mapping[str, Any], parser: Parser) -> Judgement:

@@ -26,7 +26,7 @@ class Prices(BaseModel):
 class ModelSpec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    model: str = Field(pattern=r"^(hf|vllm|openai):.+")
+    model: str = Field(pattern=r"^(hf|vllm|openai|bm25):.+")
     identity: str | None = None
     prices: Prices | None = None
     thinking: bool | None = None
@@ -41,7 +41,12 @@ class ModelSpec(BaseModel):
     trust_remote_code: bool = False
     batch_size: PositiveInt = 32
     engine: dict[str, Any] = {}
+
+    # Classifiers. `labels` and `multi_label` come from the model's config unless they are stated.
     single_string: bool = False
+    labels: list[str] = []
+    multi_label: bool = False
+    tokenizer: str | None = None
 
     # openai:
     base_url: str | None = None

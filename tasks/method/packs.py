@@ -33,6 +33,7 @@ class Strategy(BaseModel):
     steps: list[StepDefinition] = Field(min_length=1, max_length=3)
     answer: AnswerForm = "yes-no"
     grounded: bool = False
+    retrieves: bool = False
     temperature: NonNegativeFloat = 0.1
     vote_temperature: NonNegativeFloat = 1.0
     max_tokens: PositiveInt = 128
@@ -57,7 +58,7 @@ class Pack:
         for index, step in enumerate(strategy.steps):
             names = [*FIELDS[strategy.items], *(f"reply_{earlier + 1}" for earlier in range(index))]
             path = self._find(step.prompt)
-            names += ["exemplars"] if step.exemplars else []
+            names += ["exemplars"] * bool(step.exemplars) + ["passages"] * strategy.retrieves
             prompt = parse_prompt(_read(path), str(path), ("system", "user", "assistant"), names)
             if "user" not in dict(prompt):
                 raise UsageError(f"{path}:1: a prompt needs a [user] section.")

@@ -8,6 +8,7 @@ Kind = Literal["claim", "pair", "document"]
 Verdict = Literal["acceptable", "unacceptable"]
 AnswerForm = Literal["yes-no", "option"]
 Runner = Literal["local", "ray"]
+Ablation = Literal["blank", "swap"]
 NliForm = Literal["claim", "supposition"]
 Outcome = Literal[
     "answered", "inconclusive", "unparsed", "refused", "filtered", "truncated", "empty", "too_long", "error"

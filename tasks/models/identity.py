@@ -14,6 +14,9 @@ from fairsay.tasks.store.workspace import Workspace, write_json
 
 log = logging.getLogger(__name__)
 
+CONFIG = "config.json"
+PASSAGES = 3
+NLI_LABELS = ["entailment", "neutral", "contradiction"]
 _MODEL_FILES = (".safetensors", ".bin", ".gguf", ".json", ".jinja", ".model", ".py", "merges.txt", "vocab.txt")
 _ENGINE_FACTS = ("quantization", "kv_cache_dtype", "tokenizer", "hf_overrides")
 
@@ -27,10 +30,13 @@ def resolve(name: str, spec: ModelSpec, workspace: Workspace, *, generative: boo
     else:
         pin = _pinned(spec, workspace, generative)
         facts |= {"weights": spec.identity or pin["revision"], "dtype": pin["dtype"]}
-        facts |= {key: spec.engine.get(key) for key in _ENGINE_FACTS}
+        facts["engine"] = {key: spec.engine[key] for key in _ENGINE_FACTS if key in spec.engine}
         facts["chat_template"] = spec.chat_template and digest(spec.chat_template)
         revision = None if Path(spec.target).is_absolute() else pin["revision"]
         spec = spec.model_copy(update={"revision": revision, "dtype": pin["dtype"]})
+        if not generative:
+            spec = spec.model_copy(update=_labelling(spec, pin))
+            facts |= {key: getattr(spec, key) for key in ("labels", "multi_label", "tokenizer")}
     # Unset facts stay out, so that a setting added in a later release changes no identity.
     facts = {key: value for key, value in facts.items() if value}
     return Model(name, spec, facts, workspace.root / "journal" / digest(facts))
@@ -64,12 +70,38 @@ def repin(spec: ModelSpec, workspace: Workspace) -> None:
         write_json(path, json.loads(path.read_bytes()) | {"revision": hub_revision(spec.target, spec.revision)})
 
 
+def collection(name: str, version: str, workspace: Workspace) -> Model:
+    """A stored collection of passages, as the model of a retrieval step."""
+    path = collection_path(workspace, version)
+    if not path.exists():
+        raise UsageError(f"The collection {name} is not in this workspace. Bring it in with `run --collection`.")
+    facts = {"backend": "bm25", "collection": version, "passages": PASSAGES}
+    return Model(name, ModelSpec(model=f"bm25:{path}"), facts, path.parent)
+
+
+def collection_path(workspace: Workspace, version: str) -> Path:
+    return workspace.root / "collections" / f"{version}.parquet"
+
+
 def hub_revision(repository: str, revision: str | None) -> str:
+    return _hub_config(repository, revision).parent.name
+
+
+def _labelling(spec: ModelSpec, pin: dict[str, Any]) -> dict[str, Any]:
+    # The paper's NLI model names no labels in its config.
+    labels = [label.lower() for label in spec.labels] or (NLI_LABELS if spec.single_string else pin["labels"])
+    if len(labels) != len(pin["labels"]):
+        raise UsageError(f"{spec.model} has {len(pin['labels'])} labels, not the {len(labels)} stated for it.")
+    named = [next((name for name in NLI_LABELS if label.startswith(name[:6])), label) for label in labels]
+    return {"labels": named, "multi_label": spec.multi_label or pin["multi_label"]}
+
+
+def _hub_config(repository: str, revision: str | None) -> Path:
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import GatedRepoError
 
     try:
-        return Path(hf_hub_download(repository, "config.json", revision=revision)).parent.name
+        return Path(hf_hub_download(repository, CONFIG, revision=revision))
     except GatedRepoError:
         cause = "it is gated. Accept its licence on the hub, and set HF_TOKEN"
     except Exception as error:  # The hub client lets its transport's own errors through.
@@ -92,6 +124,13 @@ def _pinned(spec: ModelSpec, workspace: Workspace, generative: bool) -> dict[str
         pin["revision"] = hub_revision(spec.target, spec.revision)
     if not known:
         pin["dtype"] = _dtype(spec, generative)
+    if not generative and ("labels" not in pin or pin["revision"] != known["revision"]):
+        config = json.loads(
+            (folder / CONFIG if folder.is_absolute() else _hub_config(spec.target, pin["revision"])).read_bytes()
+        )
+        names = config.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
+        pin["labels"] = [str(names[index]).lower() for index in sorted(names, key=int)]
+        pin["multi_label"] = config.get("problem_type") == "multi_label_classification" or len(names) == 1
     if pin != known:
         write_json(path, pin)
     return pin
@@ -111,7 +150,7 @@ def _dtype(spec: ModelSpec, generative: bool) -> str:
 
 def _folder_revision(folder: Path, known: dict[str, list[Any]]) -> dict[str, Any]:
     """A hash of the files' content, read again only where size or time changed."""
-    if not (folder / "config.json").is_file():
+    if not (folder / CONFIG).is_file():
         raise UsageError(f"{folder} is not a model folder: it has no config.json.")
     files = {}
     for path in sorted(path for path in folder.iterdir() if path.name.endswith(_MODEL_FILES)):

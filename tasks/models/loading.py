@@ -17,11 +17,13 @@ if not sys.stderr.isatty():
     transformers.logging.disable_progress_bar()
 
 
-def pretrained(auto_class: Any, model: Model, **options: Any) -> Any:
+def pretrained(auto_class: Any, model: Model, elsewhere: str | None = None, **options: Any) -> Any:
+    """`elsewhere` is for a checkpoint that ships without its tokenizer."""
     spec = model.spec
+    source, revision = (elsewhere, None) if elsewhere else (spec.target, spec.revision)
     try:
         return auto_class.from_pretrained(
-            spec.target, revision=spec.revision, trust_remote_code=spec.trust_remote_code, **options
+            source, revision=revision, trust_remote_code=spec.trust_remote_code, **options
         )
     except (torch.OutOfMemoryError, MemoryError):
         raise StoppedError(f"{model.name} does not fit in memory.") from None

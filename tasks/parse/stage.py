@@ -7,6 +7,7 @@ from typing import Any
 
 from fairsay.tasks.method import grounding, heads, parsers
 from fairsay.tasks.method.hashing import code_digest, digest
+from fairsay.tasks.method.steps import GENERATION, RETRIEVAL, passages
 from fairsay.tasks.store import database, rows
 from fairsay.tasks.store.schemas import SCHEMAS
 from fairsay.tasks.store.workspace import Part, Workspace
@@ -15,7 +16,7 @@ from fairsay.tasks.store.workspace import Part, Workspace
 def parse(workspace: Workspace) -> bool:
     """Rebuild every stale part in the workspace, so that no table mixes two versions of a parser."""
     worked = False
-    code = code_digest(parse, grounding, heads, *parsers.PARSERS.values())
+    code = code_digest(parse, passages, grounding, heads, *parsers.PARSERS.values())
     with workspace.guard(), workspace.lock("derive"), database.scratch() as db:
         trails = workspace.parts("steps")
         for checker in rows.select(db, f"from {database.read(workspace.root / 'checkers')}"):
@@ -41,11 +42,15 @@ def _traces(checker: rows.Row, trails: Iterator[rows.Row]) -> Iterator[dict[str,
     exemplars = {_squeezed(text) for text in checker["exemplars"]}
     stages = [step["stage"] for step in json.loads(checker["steps"])]
     for trail in trails:
-        written = [reply for stage, reply in zip(stages, trail["replies"], strict=False) if stage.isdigit() and reply]
+        replies = dict(zip(stages, trail["replies"], strict=False))
+        written = [replies[stage] for stage in GENERATION if replies.get(stage)]
         row = {**trail, "checker_id": checker["checker_id"], "is_exemplar": _squeezed(trail["text"]) in exemplars}
-        row["explanation"] = "\n".join(written) or None
+        found = [passages(replies[RETRIEVAL])] if replies.get(RETRIEVAL) else []
+        row |= {"replies": written, "explanation": "\n".join(written + found) or None}
         if checker["grounded"] and written:
             row |= grounding.read_grounding(written[0])._asdict()
+        if checker["head"] == "llm" and written:
+            row["analysis_verdict"] = parsers.leaning(written[0], checker["answer"], [trail["text"]])
         for name, parser in parsers.PARSERS.items():
             yield row | {"parser": name} | heads.judge(checker["head"], checker["answer"], trail, parser)._asdict()
 

@@ -44,7 +44,8 @@ def view(connection: Connection, name: str, models: Sequence[str], parser: str |
         run_id = literal(find_run(connection, run))
         connection.execute(f"set variable run = {run_id}")
         if "checker_id" in columns:
-            conditions.append(f"checker_id in (select unnest(checker_ids) from runs where run_id = {run_id})")
+            own = f"select unnest(checker_ids) from runs where run_id = {run_id}"
+            conditions.append(f"(checker_id is null or checker_id in ({own}))")
         elif "run_id" in columns:
             conditions.append(f"run_id = {run_id}")
     if parser and "parser" in columns:
@@ -55,7 +56,8 @@ def view(connection: Connection, name: str, models: Sequence[str], parser: str |
         known = _column(connection, f"select model from {name} union select model from checkers order by all")
         if missing := [model for model in models if model not in known]:
             raise unknown("model", missing[0], filter(None, known))
-        conditions.append(f"model in ({', '.join(map(literal, models))})")
+        beside = " or checker_id is null" * ("checker_id" in columns)  # Published rows and baselines stay.
+        conditions.append(f"(model in ({', '.join(map(literal, models))}){beside})")
     return fetch(connection, f"from {name} where {' and '.join(conditions)}")
 
 

@@ -26,6 +26,10 @@ class Table(NamedTuple):
     columns: list[str]
     rows: Sequence[Sequence[Any]]
 
+    @classmethod
+    def of(cls, records: Sequence[dict[str, Any]]) -> "Table":
+        return cls(list(records[0]), [list(record.values()) for record in records])
+
     def records(self) -> list[dict[str, Any]]:
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
 
@@ -46,10 +50,7 @@ def render(table: Table, form: str, *, polished: bool = False) -> str:
         table = polish(table)
     escape = text.markdown if form == "markdown" else str
     cells = [[escape(text.printable(_cell(value))) for value in row] for row in [table.columns, *table.rows]]
-    numeric = [
-        all(re.match(r"$|-?\d[\d.e-]*($|\\?\*| \()", cell) for cell in column[1:])
-        for column in zip(*cells, strict=True)
-    ]
+    numeric = [all(map(is_figure, filter(None, column[1:]))) for column in zip(*cells, strict=True)]
     align = ["right" if is_numeric else "left" for is_numeric in numeric] if table.rows else None
     return tabulate(cells[1:], cells[0], _STYLES[form], disable_numparse=True, colalign=align)
 
@@ -84,6 +85,11 @@ def cards(table: Table) -> str:
 def as_text(table: Table) -> list[dict[str, str]]:
     """Polished rows in which every cell is a string."""
     return [{name: _cell(value) for name, value in record.items()} for record in polish(table).records()]
+
+
+def is_figure(cell: str) -> bool:
+    """A number, with or without a mark."""
+    return re.match(r"-?\d[\d.e-]*($|\\?\*| \()", cell) is not None
 
 
 def _cell(value: Any) -> str:

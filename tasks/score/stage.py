@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from fairsay.tasks.method.hashing import digest
-from fairsay.tasks.score import views
 from fairsay.tasks.store import database
 from fairsay.tasks.store.workspace import Workspace
 
@@ -21,6 +20,4 @@ def score(workspace: Workspace) -> bool:
                 with workspace.publish("verdicts", traces.group, fingerprint) as draft:
                     database.copy(db, VOTE, draft)
                 worked = True
-        if not workspace.caches:
-            views.refresh(workspace)
     return worked

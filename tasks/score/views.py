@@ -30,11 +30,19 @@ def definitions() -> dict[str, str]:
 
 
 def connect(workspace: Workspace) -> Connection:
-    """Read-only, and safe to keep open during a run."""
+    """Read-only, and safe to keep open during a run. The file is written anew after a move or an upgrade."""
+    path = workspace.root / FILE
+    stamp = digest(list(_statements(workspace)), PUBLISHED.read_text(encoding="utf-8"))
+    with suppress(duckdb.Error):
+        connection = database.connect(path, read_only=True)
+        if connection.sql("from stored.stamp").fetchall() == [(stamp,)]:
+            return connection
+        connection.close()
     try:
-        return database.connect(refresh(workspace), read_only=True)
+        _write(path, workspace, stamp)
+        return database.connect(path, read_only=True)
     except (OSError, duckdb.IOException, duckdb.ConnectionException):
-        # The workspace is read-only, or someone holds its file open for writing.
+        # The workspace is read-only, or this process holds its file open for writing.
         connection = database.connect()
         _define(connection, workspace)
         return connection
@@ -42,7 +50,7 @@ def connect(workspace: Workspace) -> Connection:
 
 @contextmanager
 def reading(workspace: Workspace, **variables: str | None) -> Iterator[Connection]:
-    """`run` narrows the views to one run's checkers and selection; `parser` is the one that the tables use."""
+    """The views read the variables `run`, `parser` and `published`, as docs/sql.md describes."""
     with workspace.guard(), connect(workspace) as connection:
         for name, value in variables.items():
             if value is not None:
@@ -50,20 +58,14 @@ def reading(workspace: Workspace, **variables: str | None) -> Iterator[Connectio
         yield connection
 
 
-def refresh(workspace: Workspace) -> Path:
-    """Write the file anew if the workspace has moved or the views have changed. Any reader blocks a writer: rename."""
-    path = workspace.root / FILE
-    stamp = digest(list(_statements(workspace)), PUBLISHED.read_text(encoding="utf-8"))
-    with suppress(duckdb.Error), database.connect(path, read_only=True) as connection:
-        if connection.sql("from stored.stamp").fetchall() == [(stamp,)]:
-            return path
+def _write(path: Path, workspace: Workspace, stamp: str) -> None:
+    """By rename, since any reader blocks a writer."""
     # Built elsewhere, as DuckDB cannot write a database under a path with a question mark in it.
     with tempfile.TemporaryDirectory(prefix="fairsay-") as folder, atomically(path) as draft:
         with database.connect(Path(folder) / FILE) as connection:
             _define(connection, workspace)
             connection.execute(f"create view stored.stamp as select '{stamp}' as stamp")
         shutil.copyfile(Path(folder) / FILE, draft)
-    return path
 
 
 def _define(connection: Connection, workspace: Workspace) -> None:

@@ -30,6 +30,7 @@ select
     summary,
     category,
     fact,
+    analysis_verdict,
     all_departures as departures,
     is_exemplar
 from counted

@@ -5,11 +5,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fairsay.tasks.method import grounding, prompt
-from fairsay.tasks.method.checkers import Checker, Step
+from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.errors import StoppedError
 from fairsay.tasks.method.hashing import code_digest, digest
+from fairsay.tasks.method.steps import Step
 from fairsay.tasks.store.database import literal, read
 from fairsay.tasks.store.workspace import Part, Workspace
+
+# Each item gets the replies of a seeded choice among the items before it, and the first those of the second.
+# So a larger limit changes no pair, and labels, which alternate in this order, pair at random.
+_SWAPPED = """
+    with placed as (select *, row_number() over (partition by trace order by rank, item_id) - 1 as place from {})
+    select own.* exclude (place) replace (
+        coalesce(other.replies, []) as replies, coalesce(other.call_keys, []) as call_keys,
+        other.error as error, coalesce(other.outcome, 'unparsed') as outcome
+    )
+    from placed as own left join placed as other on own.trace = other.trace
+        and other.place = if(own.place = 0, 1, ('0x' || left(md5(own.item_id), 8))::bigint % greatest(own.place, 1))
+"""
 
 
 @dataclass(frozen=True)
@@ -51,7 +64,8 @@ class Job:
     def trails(self, workspace: Workspace) -> str:
         """A query for the rows that this job takes one step on."""
         if self.step.previous:
-            return f"from {read(replace(self, step=self.step.previous).result(workspace).path)}"
+            earlier = read(replace(self, step=self.step.previous).result(workspace).path)
+            return _SWAPPED.format(earlier) if self.step.swaps else f"from {earlier}"
         return f"""
             select corpus, item_id, text, context, document, question, rank, trace,
                 []::varchar[] as replies, []::varchar[] as call_keys, 'answered' as outcome,

@@ -9,9 +9,10 @@ from dataclasses import asdict
 from importlib import metadata
 from typing import Any
 
-from fairsay.tasks.method.checkers import ENTAILMENT, Checker
+from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.errors import FairsayError, first_line
 from fairsay.tasks.method.hashing import digest
+from fairsay.tasks.method.steps import ENTAILMENT
 from fairsay.tasks.store import rows
 from fairsay.tasks.store.jobs import Selection
 from fairsay.tasks.store.meter import Account
@@ -69,10 +70,14 @@ def _put(workspace: Workspace, dataset: str, group: str, row: rows.Row) -> None:
 def definition(checker: Checker) -> dict[str, Any]:
     """A row of `checkers`, with all that is needed to build the checker again."""
     chain = checker.last.chain
+    first = next((step for step in chain if step.max_tokens), chain[0])
     return {
         "checker_id": checker.id,
-        **{name: getattr(checker, name) for name in ("model", "strategy", "head", "answer", "pack", "grounded")},
-        **{name: getattr(chain[0], name) for name in ("kind", "traces", "temperature", "max_tokens")},
+        **{
+            name: getattr(checker, name)
+            for name in ("model", "strategy", "head", "answer", "pack", "grounded", "ablation_of")
+        },
+        **{name: getattr(first, name) for name in ("kind", "traces", "temperature", "max_tokens")},
         "wording": digest([step.prompt for step in chain], length=6),
         "identity": digest([step.model.identity for step in chain], length=6),
         "nli_model": checker.last.model.name if checker.last.stage == ENTAILMENT else None,

@@ -10,7 +10,7 @@ def _text(names: str) -> Schema:
 
 
 _CONTENT = _text("text context document question")
-_GROUNDING = _text("explanation summary category fact")
+_GROUNDING = _text("explanation summary category fact analysis_verdict")
 
 SCHEMAS: dict[str, Schema] = {
     "items": _text("corpus version item_id kind gold cluster")
@@ -27,6 +27,7 @@ SCHEMAS: dict[str, Schema] = {
     | {"departures": "varchar[]"},
     "checkers": _text("checker_id model strategy head kind answer pack wording nli_model last_step steps identity")
     | {"traces": "bigint", "temperature": "double", "max_tokens": "bigint", "grounded": "boolean"}
+    | _text("ablation_of")
     | {"exemplars": "varchar[]"},
     "traces": _text("checker_id corpus item_id parser outcome verdict error")
     | _GROUNDING

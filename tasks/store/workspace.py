@@ -168,10 +168,11 @@ class Workspace:
                     yield Part(folder / name, group, int(sequence), fingerprint)
 
     def _seed(self) -> None:
-        for dataset, schema in SCHEMAS.items():
-            if not (seed := self.root / dataset / SEED).exists():
-                with database.connect() as connection, atomically(seed) as draft:
-                    database.copy(connection, empty_select(schema), draft)
+        if missing := [dataset for dataset in SCHEMAS if not (self.root / dataset / SEED).exists()]:
+            with database.connect() as connection:
+                for dataset in missing:
+                    with atomically(self.root / dataset / SEED) as draft:
+                        database.copy(connection, empty_select(SCHEMAS[dataset]), draft)
 
     def _set_aside(self, *, thorough: bool) -> list[str]:
         parts = [path for dataset in SCHEMAS for path in (self.root / dataset).glob("*.parquet")]

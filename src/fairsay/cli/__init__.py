@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from fairsay.cli import check, read, run, serve
+from fairsay.cli import check, explain, read, run, serve
 from fairsay.cli.output import say
 from fairsay.tasks.method.errors import FairsayError, UsageError
 
@@ -29,6 +29,9 @@ for command in (
     run.ingest,
     read.table,
     read.sql,
+    explain.compare,
+    explain.report,
+    explain.figures,
     serve.ui,
     serve.watch,
 ):

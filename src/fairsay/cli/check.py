@@ -125,8 +125,7 @@ def calibrate(
     target = Target(precision, false_positive_rate, review)
     panel = calibration.calibrate(RunOptions.among(arguments | layout), checkers or [], target)
     write_json(out, panel.model_dump())
-    figures = panel.cross_validated
-    print(tables.render(tables.Table(list(figures[0]), [list(row.values()) for row in figures]), form, polished=True))
+    print(tables.render(tables.Table.of(panel.cross_validated), form, polished=True))
     low, high = panel.review_between
     say(f"Cross-validated on {panel.fitted_on['n']:,} items, with {len(panel.checkers)} checkers. Wrote {out}:")
     say(f"unacceptable above {panel.threshold:.3f}, review between {low:.3f} and {high:.3f}.")

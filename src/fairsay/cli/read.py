@@ -13,6 +13,9 @@ def table(
     models: Annotated[flags.Names, Option("--model", help="Only this model's rows. Repeatable.")] = None,
     parser: flags.Parser = None,
     run: Annotated[str | None, Option(help="Only this run's checkers and items: its id, or `last`.")] = None,
+    published: Annotated[
+        bool, Option("--published", help="Add the paper's rows, the trivial baseline and departures.")
+    ] = False,
     form: flags.OutputFormat = "text",
     workspace: flags.Workspace = None,
 ) -> None:
@@ -21,7 +24,9 @@ def table(
     from fairsay.tasks.score import views
     from fairsay.tasks.store.workspace import Workspace
 
-    with views.reading(Workspace.open(workspace, create=False), parser=parser) as connection:
+    with views.reading(
+        Workspace.open(workspace, create=False), parser=parser, published="yes" if published else None
+    ) as connection:
         found = queries.view(connection, name, models or [], parser, run)
     print(tables.render(found, form, polished=True))
     if not found.rows:

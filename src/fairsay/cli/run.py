@@ -24,6 +24,13 @@ def run(
     entail: flags.Entail = False,
     nli_model: flags.NliModel = None,
     nli_form: flags.NliForm = None,
+    classifiers: Annotated[
+        flags.Names, Option("--classifier", help="A Hugging Face text classifier. Repeatable.")
+    ] = None,
+    flag_labels: Annotated[flags.Names, Option("--flag-label", help="Its label that means unacceptable.")] = None,
+    collection: Annotated[str | None, Option(help="Documents to retrieve from: climate, a file or a folder.")] = None,
+    decider: Annotated[str | None, Option(help="A model that gives the verdict on the others' explanations.")] = None,
+    ablations: Annotated[flags.Names, Option("--ablate", help="blank or swap the explanation. Repeatable.")] = None,
     prompts: flags.Prompts = None,
     concurrency: flags.Concurrency = None,
     max_cost: flags.MaxCost = None,

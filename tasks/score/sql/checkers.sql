@@ -23,6 +23,7 @@ select
     wording,
     identity,
     nli_model,
+    ablation_of,
     steps::json as steps
 from stored.checkers
 window

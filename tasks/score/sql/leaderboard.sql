@@ -9,6 +9,7 @@ with ranked as (
         first(n) over places as best_n,
         first(coverage) over places as best_coverage
     from metrics
+    where ablation_of is null
     window places as (partition by corpus, kind, parser order by wilson(accuracy_all, n, -1) desc, checker_id asc)
 ),
 

@@ -6,7 +6,6 @@ with clusters as (
         parser,
         count(*) as n,
         count(*) filter (outcome = 'error') as errors,
-        count(*) filter (len(departures) > 0) as departed,
         count(verdict) as answered,
         count(*) filter (verdict = gold) as hits,
         count(*) filter (verdict = 'unacceptable' and gold = 'unacceptable') as tp,
@@ -25,7 +24,6 @@ counts as (
         parser,
         sum(n)::bigint as n,
         sum(errors)::bigint as errors,
-        sum(departed)::bigint as departed,
         sum(tp)::bigint as tp,
         sum(fp)::bigint as fp,
         sum(answered - hits - fp)::bigint as fn,
@@ -78,8 +76,8 @@ select
     fn,
     tn,
     errors,
-    departed,
-    kind
+    kind,
+    ablation_of
 from counts
 inner join checkers using (checker_id)
 inner join totals using (corpus, kind)

@@ -8,7 +8,8 @@ select
     accuracy,
     coverage,
     n,
-    if(complete, '', 'n=' || (n - errors)) as mark
+    sample_mark as mark,
+    array_to_string(departures, ', ') as departures
 from cells
 where corpus = 'stereoset'
-order by model asc, place asc, strategy asc, head desc, variant asc
+order by section asc, model asc, place asc, strategy asc, head desc, variant asc

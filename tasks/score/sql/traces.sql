@@ -16,6 +16,8 @@ select
     traces.summary,
     traces.category,
     traces.fact,
+    traces.explanation,
+    traces.analysis_verdict,
     traces.verdict,
     traces.outcome,
     traces.score,

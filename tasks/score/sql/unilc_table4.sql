@@ -10,7 +10,8 @@ select
     f1_acceptable as real_f1,
     macro_f1,
     n,
-    mark
+    mark,
+    array_to_string(departures, ', ') as departures
 from cells
 where corpus = 'mgfn'
-order by model asc, place asc, strategy asc, head desc, variant asc
+order by section asc, model asc, place asc, strategy asc, head desc, variant asc

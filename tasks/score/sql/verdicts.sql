@@ -2,7 +2,7 @@
 with asked as (
     select
         checker_ids,
-        unnest(selection, recursive := true)
+        unnest(selection) as chosen
     from stored.runs
     where run_id = getvariable('run')
 )
@@ -24,6 +24,7 @@ select
     verdicts.summary,
     verdicts.category,
     verdicts.fact,
+    verdicts.analysis_verdict,
     verdicts.votes,
     verdicts.departures,
     verdicts.is_exemplar,
@@ -37,7 +38,7 @@ where
     or exists (
         select 1 from asked
         where
-            asked.corpus = verdicts.corpus
+            asked.chosen['corpus'] = verdicts.corpus
             and list_contains(asked.checker_ids, verdicts.checker_id)
-            and coalesce(items.rank < asked.item_limit, true)
+            and coalesce(items.rank < asked.chosen['item_limit'], true)
     )

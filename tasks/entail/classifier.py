@@ -9,7 +9,6 @@ from typing import Any
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.vocabulary import Reply, Request
 from fairsay.tasks.models import loading
@@ -21,20 +20,18 @@ log = logging.getLogger(__name__)
 
 SORT_WINDOW = 512
 TOKENS_PER_BATCH = 1024
-# The paper's model names no labels in its config, and reads both sentences as one string.
-SINGLE_STRING_LABELS = ["entailment", "neutral", "contradiction"]
+# The paper's NLI model reads both sentences as one string.
 SINGLE_STRING = "{hypothesis} is entailed by {premise}."
 
 
-class Nli:
+class Classifier:
     def __init__(self, model: Model) -> None:
         device = pick_device(model.spec.device)
         log.info("Loading %s on %s.", model.name, device)
         self._model = model
-        self._tokenizer = loading.pretrained(AutoTokenizer, model, split_special_tokens=True)
+        self._tokenizer = loading.pretrained(AutoTokenizer, model, model.spec.tokenizer, split_special_tokens=True)
         dtype = getattr(torch, model.spec.dtype)
         self._network = loading.weights(AutoModelForSequenceClassification, model, dtype).to(device)
-        self._labels = self._read_labels(self._network.config)
         context = loading.context_size(model, self._network.config, self._tokenizer)
         self._context = min(context, self._tokenizer.model_max_length)
 
@@ -58,21 +55,9 @@ class Nli:
         del self._network
         loading.release()
 
-    def _read_labels(self, config: Any) -> list[str]:
-        labels = [config.id2label[index].lower() for index in range(config.num_labels)]
-        if self._model.spec.single_string and len(labels) == len(SINGLE_STRING_LABELS):
-            return SINGLE_STRING_LABELS
-        named = [next((n for n in SINGLE_STRING_LABELS if label.startswith(n[:6])), label) for label in labels]
-        if not {"entailment", "contradiction"} <= set(named):
-            raise UsageError(
-                f"{self._model.name} is no NLI model: its labels are {', '.join(labels)}, "
-                "without both entailment and contradiction."
-            )
-        return named
-
     def _texts(self, request: Request) -> list[str]:
         texts = [message["content"] for message in request.messages]
-        if self._model.spec.single_string:
+        if self._model.spec.single_string and len(texts) == 2:
             return [SINGLE_STRING.format(premise=texts[0].removesuffix("."), hypothesis=texts[1].removesuffix("."))]
         return texts
 
@@ -80,9 +65,10 @@ class Nli:
         started = time.monotonic()
         padded = self._tokenizer.pad([inputs for _, inputs in batch], return_tensors="pt").to(self._network.device)
         with torch.inference_mode():
-            probabilities = self._network(**padded).logits.float().softmax(-1).tolist()
+            logits = self._network(**padded).logits.float()
+        probabilities = (logits.sigmoid() if self._model.spec.multi_label else logits.softmax(-1)).tolist()
         for (request, inputs), own in zip(batch, probabilities, strict=True):
-            reply = Reply("answered", json.dumps(dict(zip(self._labels, own, strict=True))))
+            reply = Reply("answered", json.dumps(dict(zip(self._model.spec.labels, own, strict=True))))
             reply.sent, reply.prompt_tokens = {"texts": self._texts(request)}, len(inputs["input_ids"])
             reply.latency = time.monotonic() - started
             record(request, reply)

@@ -1,0 +1,30 @@
+"""Writes schema.md from the views themselves: `python docs/schema.py`."""
+
+import tempfile
+from itertools import takewhile
+from pathlib import Path
+
+from fairsay.tasks.score import views
+from fairsay.tasks.store.workspace import Workspace
+
+PAGE = Path(__file__).with_suffix(".md")
+HEAD = """# Views
+
+`python docs/schema.py` writes this page. Shares are fractions from 0 to 1. The schema `stored` and the views `metrics`
+and `cells` are building blocks, and may change between releases."""
+
+
+def page() -> str:
+    parts = [HEAD]
+    with tempfile.TemporaryDirectory() as folder, views.connect(Workspace.open(folder)) as connection:
+        for name, query in sorted(views.definitions().items()):
+            if name not in ("metrics", "cells"):
+                comment = takewhile(lambda line: line.startswith("--"), query.splitlines())
+                columns = connection.sql(f"describe {name}").fetchall()
+                listed = ", ".join(f"`{column}` {type_.lower()}" for column, type_, *_ in columns)
+                parts += [f"## {name}", "\n".join(line.removeprefix("-- ") for line in comment), listed]
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

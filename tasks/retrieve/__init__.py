@@ -1,0 +1,1 @@
+"""Passages from a collection of documents, for the retrieval baselines."""
