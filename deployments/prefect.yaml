@@ -6,13 +6,13 @@ pull:
       directory: .
 
 deployments:
-  - name: fairsay
+  - name: study
     entrypoint: fairsay.flows.study.study
     enforce_parameter_schema: false
     work_pool:
       name: fairsay
 
-  - name: fairsay
+  - name: watch
     entrypoint: fairsay.flows.watch.watch
     work_pool:
       name: fairsay

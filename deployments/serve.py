@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -21,6 +22,7 @@ def serve(workspace: Workspace, data: Path | None, models_file: Path | None, por
     places = {"FAIRSAY_WORKSPACE": workspace.root, "FAIRSAY_DATA": data, "FAIRSAY_MODELS": models_file}
     os.environ.update({name: str(place) for name, place in places.items() if place})
     watching = Watch.read(models_file) if Watch.is_configured(models_file) else None
+    log.info(f"`watch` runs at {watching.cron}." if watching else "No [watch] in models.toml, so nothing is scheduled.")
     with ExitStack() as stack:
         if session.configured_api():
             session.check_reachable()
@@ -71,11 +73,11 @@ def _serve_deployments(watching: Watch | None) -> None:
     from fairsay.flows.watch import watch
 
     # A file path as entry point would not be found from an installed wheel.
-    common = {"name": "fairsay", "entrypoint_type": EntrypointType.MODULE_PATH, "enforce_parameter_schema": False}
+    common = {"entrypoint_type": EntrypointType.MODULE_PATH, "enforce_parameter_schema": False}
     schedules = [Cron(watching.cron, timezone=watching.timezone)] if watching else []
     runner = Runner(name="fairsay", query_seconds=POLL_SECONDS, prefetch_seconds=POLL_SECONDS)
     for flow, own in ((study, {}), (watch, {"schedules": schedules, "paused": False})):
-        runner.add_deployment(flow.to_deployment(**common, **own))  # type: ignore[arg-type]
-    log.info(f"`watch` runs at {watching.cron}." if watching else "No [watch] in models.toml, so nothing is scheduled.")
+        runner.add_deployment(flow.to_deployment(flow.name, **common, **own))  # type: ignore[arg-type]
     print(f"{get_current_settings().ui_url}/deployments", flush=True)
+    warnings.filterwarnings("ignore", "coroutine 'Runner.astop'")  # Prefect's own slip, on SIGTERM.
     asyncio.run(runner.start())

@@ -34,7 +34,9 @@ class RunOptions(BaseModel):
     limit: int = Field(default=0, ge=0, description="Items a corpus, seeded and in proportion by label. 0: all.")
     traces: int = Field(default=0, ge=0, description="Sampled traces that vote. 0: the study's number, or one.")
     entail: bool = Field(default=False, description="Also judge each generated fact with an NLI model.")
-    nli_model: str = Field(default="", description="A hub name or a folder. Empty: the paper's model.")
+    nli_model: str = Field(
+        default="", title="NLI Model", description="A hub name or a folder. Empty: the paper's model."
+    )
     nli_form: Literal["auto", NliForm] = Field(default="auto", description="The hypothesis that the NLI model judges.")
     classifiers: list[str] = Field(default=[], description="Hugging Face text classifiers, as further rows.")
     flag_labels: list[str] = Field(default=[], description="A classifier's labels that mean unacceptable.")

@@ -23,7 +23,8 @@ def publish(run: Run) -> None:
         for name, table in queries.PAPER_TABLES.items():
             if corpora & table.corpora:
                 table_artifact(name, tables.fetch(connection, f"from {name}"), table.title)
-        for drawn in figures.draw_all(connection) if corpora & _DRAWN else []:
+        # Drawing takes seconds, and a run that made no call has no new picture.
+        for drawn in figures.draw_all(connection) if corpora & _DRAWN and run.account.total("made") else []:
             create_image_artifact(drawn.as_url("png"), drawn.name, drawn.title)
         outcomes = tables.fetch(connection, _OUTCOMES)
     stages = tables.Table(_STAGES, [[getattr(tally, name) for name in _STAGES] for tally in run.account.tallies])

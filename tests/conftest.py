@@ -186,6 +186,6 @@ def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=BROWSER_FLAGS)
         opened = browser.new_page(viewport={"width": 1400, "height": 1000})
-        opened.set_default_timeout(90_000)
+        opened.set_default_timeout(60_000)
         yield opened
         browser.close()

@@ -20,6 +20,7 @@ for _name, _value in {
     "RAY_USAGE_STATS_ENABLED": "0",
     "VLLM_NO_USAGE_STATS": "1",
     "PREFECT_LOGGING_EXTRA_LOGGERS": "fairsay",  # Our warnings show in Prefect's UI too.
+    "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
 }.items():
     os.environ.setdefault(_name, _value)
 
