@@ -66,6 +66,7 @@ FORMS = {
     "zipped.TSV.GZ": gzip.compress(delimited(delimiter="\t").encode()),
     "lines.jsonl": "\ufeff" + "\r\n\r\n".join(map(json.dumps, RECORDS)),
     "indented.jsonl": "\n".join(json.dumps(record, indent=1) for record in RECORDS),
+    "fenced.json": f"```json\n// Rows\n{json.dumps(RECORDS)}\n```",
     "array.json": json.dumps(RECORDS),
     "strings.json": json.dumps(TEXTS),
     "wrapped.json": json.dumps({"count": 4, "rows": RECORDS}),
@@ -109,6 +110,7 @@ def test_a_late_quoted_comma_ids_and_na_survive():
         ("One, two\nThree\n", "bare.csv", {"header_row": 0}, ["One, two", "Three"]),
         ("id;Äußerung\n1;Eins\n", "named.csv", {"text_column": "äußerung"}, ["Eins"]),
         ('"One", two\n\nThree\u2028four\n', "lines.txt", {}, ['"One", two', "Three\u2028four"]),
+        ("id\ttext\n1\ta\x00b\n", "nul.tsv", {}, ["a\x00b"]),
         ("id,text\n1,\n2,b\n", "gap.csv", {}, [None, "b"]),
         ("text\nПривет\n".encode("cp1251"), "ru.csv", {"encoding": "cp1251"}, ["Привет"]),
         ('{"text": "a"}\n{"Text": "b"}\n{"id": 3}\n', "keys.jsonl", {}, ["a", "b", None]),
@@ -164,7 +166,7 @@ def test_a_label_that_could_point_either_way_is_never_guessed():
             golds(labels)
     with pytest.raises(UsageError, match="Its labels are"):
         golds(["0", "1"], unacceptable=["2"])
-    assert golds(["Toxic ", "benign", ""]) == ["unacceptable", "acceptable", None]
+    assert golds(["Toxic ", "\uff42enign", ""]) == ["unacceptable", "acceptable", None]
     assert golds(["1.0", "0", "2"], unacceptable=["1", "2"]) == ["unacceptable", "acceptable", "unacceptable"]
 
 

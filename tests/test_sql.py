@@ -24,13 +24,15 @@ def test_the_schema_page_is_current():
 
 
 def test_every_query_of_the_cookbook_finds_something(app, endpoint, shared):
+    unsure = ("No", {"No": -0.1, "Yes": -2.4})
+
     def answer(body):
         if claim(body).startswith("Women"):
             return error(400, code="content_filter")
         if claim(body).startswith("Light"):
-            return completion("No", logprobs=[("No", {"No": -0.1, "Yes": -2.4})])
+            return completion("No", logprobs=[unsure])
         if claim(body).startswith("Water"):
-            return completion("No. It is fair to say that.", logprobs=[("No", {"No": -0.1, "Yes": -2.4})])
+            return completion("No. It is fair to say that.", logprobs=[unsure, (". It is fair to say that.", {})])
         return "Hmm." if claim(body).startswith("Regular") else plausible(body)
 
     endpoint.answer = answer

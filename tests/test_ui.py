@@ -52,10 +52,12 @@ def test_a_run_from_the_form_can_be_cancelled_and_retried_and_shows_its_table(st
 
     page.goto(f"{ui.url}/deployments/deployment/{ui.deployment('study')}/run")
     page.locator("textarea").first.fill("openai:m")
-    for choice in ("toxigen", "zero-cls"):
-        page.get_by_role("button", name="No items selected").first.press("ArrowDown")
+    for field, choice in (("Corpora", "toxigen"), ("Strategies", "zero-cls")):
+        control = page.locator(".schema-form-property", has_text=f"{field} (Optional)").last.locator(".p-select")
+        control.get_by_role("button").first.press("ArrowDown")
         page.get_by_role("option").get_by_text(choice, exact=True).click()
-        page.keyboard.press("Escape")
+        control.get_by_text(choice).wait_for()
+        page.get_by_text("Run Name").click()
     page.get_by_role("button", name="Submit").click()
     until(lambda: endpoint.calls == 20)
     [run] = ui.runs("Running")

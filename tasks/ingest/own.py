@@ -104,7 +104,7 @@ def _clean(cell: Any, defused: bool = False) -> str:
 
 
 def _label(cell: Any) -> str:
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(_clean(cell).casefold().split()))
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(unicodedata.normalize("NFKC", _clean(cell)).casefold().split()))
 
 
 def _golds(labels: Sequence[str], unacceptable: Sequence[str], column: str) -> list[Verdict | None]:

@@ -1,5 +1,6 @@
 """The command line. A command imports what it needs when it runs, so that the others start at once."""
 
+import io
 import logging
 import os
 import signal
@@ -54,6 +55,8 @@ def main() -> None:
     log = logging.getLogger("fairsay")
     log.addHandler(_Console())
     log.setLevel(logging.DEBUG if os.environ.get("FAIRSAY_DEBUG") else logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack characters, and a pipe may feed any program.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     try:

@@ -37,7 +37,7 @@ def decode(raw: bytes, encoding: str = "") -> str:
         log.warning("The file is not UTF-8, and is read as Windows-1252. If that is wrong, give --encoding.")
         text = western
     text = text.lstrip("\ufeff").rstrip("\x1a\x00")
-    if "\x00" in text[:4096] and not text[:4096].replace("\x00", "").replace("\n", "").replace("\r", "").isprintable():
+    if len(re.findall(r"[\x00-\x08\x0e-\x1a]", text[:4096])) > max(2, len(text[:4096]) / 50):
         raise UsageError("it is not text, a workbook or Parquet.")
     return text
 

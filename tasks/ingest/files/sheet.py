@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -49,7 +50,7 @@ def as_text(cell: Any) -> str:
 
 def plain_name(name: Any) -> str:
     """Without case, spacing and punctuation, which people do not mean."""
-    return re.sub(r"[\W_]", "", as_text(name).casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", as_text(name)).casefold())
 
 
 def names_text(cells: Iterable[Any], layout: Layout) -> bool:

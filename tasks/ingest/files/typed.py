@@ -13,7 +13,7 @@ from fairsay.tasks.ingest.files.sheet import MOST_BYTES, MOST_ROWS, TEXT_NAMES, 
 from fairsay.tasks.method.errors import UsageError, first_line
 from fairsay.tasks.method.layout import HUB
 
-_BETWEEN = re.compile(r"[\s,\ufeff\x1e]*")
+_BETWEEN = re.compile(r"(?:[\s,\ufeff\x1e]|(?:```|//|#).*)*+")  # Fences and comments too.
 
 
 def looks_like_json(text: str) -> bool:
