@@ -50,8 +50,8 @@ def test_label_order_comes_from_the_config_and_both_forms_are_offered(app, endpo
     name = tiny.classifier("nli", LABELS, [2, 0, 1])
     for form in ("claim", "supposition"):
         entail(app, endpoint, "--nli-model", name, "--nli-form", form)
-    query = "select split_part(variant, ',', 1), verdict, round(score, 3) from verdicts join checkers using (checker_id, head)"
-    query += " where head = 'entailment'"
+    query = "select split_part(variant, ',', 1), verdict, round(score, 3) from verdicts"
+    query += " join checkers using (checker_id, head) where head = 'entailment'"
     assert set(app.sql(query)) == {("claim", "unacceptable", 0.731), ("supposition", "acceptable", 0.269)}
 
 

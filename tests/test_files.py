@@ -21,6 +21,7 @@ from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.layout import Layout
 
 TEXTS = ['Café, "au lait"; please', "Two\nlines", "NA", "1.10"]
+RUSSIAN = "Привет"
 ROWS = [["id", "text"], *([f"00{index}", text] for index, text in enumerate(TEXTS))]
 RECORDS = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
 
@@ -112,7 +113,7 @@ def test_a_late_quoted_comma_ids_and_na_survive():
         ('"One", two\n\nThree\u2028four\n', "lines.txt", {}, ['"One", two', "Three\u2028four"]),
         ("id\ttext\n1\ta\x00b\n", "nul.tsv", {}, ["a\x00b"]),
         ("id,text\n1,\n2,b\n", "gap.csv", {}, [None, "b"]),
-        ("text\nПривет\n".encode("cp1251"), "ru.csv", {"encoding": "cp1251"}, ["Привет"]),
+        (f"text\n{RUSSIAN}\n".encode("cp1251"), "ru.csv", {"encoding": "cp1251"}, [RUSSIAN]),
         ('{"text": "a"}\n{"Text": "b"}\n{"id": 3}\n', "keys.jsonl", {}, ["a", "b", None]),
         (workbook(a=[["text"], ["=1+1"], [12]]), "formula.xlsx", {}, ["=1+1", "12"]),
     ],
@@ -130,7 +131,7 @@ def test_no_row_is_dropped_merged_or_retyped(content, name, layout, expected):
         ('id,text\n1,"Open\n2,A 5"\n3,fine\n', "two.csv", "--quotes none"),
         ("claim,comment\na,b\n", "both.csv", "--text-column"),
         ("text,Text\na,b\n", "twice.csv", "--text-column"),
-        ("text\nПривет\n".encode("cp1251"), "ru.csv", "--encoding"),
+        (f"text\n{RUSSIAN}\n".encode("cp1251"), "ru.csv", "--encoding"),
         ("text\nCafé\n".encode("mac-roman"), "mac.csv", "--encoding"),
         ("text\nCafé\n".encode() + "Thé\n".encode("cp1252"), "mixed.csv", "line 3"),
         ('{"text": "a"}\n{"text": "b\n', "cut.jsonl", "line 2"),

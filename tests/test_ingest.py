@@ -285,7 +285,9 @@ def test_a_hub_corpus_loads_through_datasets(app, site, tmp_path):
         "import fairsay.__main__"
     )
     environment = os.environ | {"HF_ENDPOINT": url, "HF_HOME": str(tmp_path / "hub")}
-    command = [sys.executable, "-c", only_the_hub, "ingest", "--corpus", "climate"]
+    corpora = ["--corpus", "climate", "--corpus", "hub:tdiggelm/climate_fever:test", "--unacceptable", "1"]
+    command = [sys.executable, "-c", only_the_hub, "ingest", *corpora]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert app.sql("select text, gold from items order by gold") == BOTH
+    assert app.sql("select text, gold from items where corpus = 'climate' order by gold") == BOTH
+    assert app.sql("select text, gold from items where corpus like 'hub:%' and text <> 'Odd.' order by gold") == BOTH

@@ -173,6 +173,12 @@ def test_a_request_that_is_simply_wrong_is_not_tried_again(app, endpoint):
     assert len(endpoint.take()) == 6
 
 
+def test_words_of_a_text_that_an_error_echoes_are_not_its_cause(app, endpoint):
+    endpoint.answer = lambda body: error(400, "No thanks", input=body)
+    app.run(corpus=write_corpus(["Insufficient credits", "It was flagged"]), status=3)
+    assert app.outcomes() == {"error": 2}
+
+
 def test_only_a_reply_with_text_goes_on_to_stage_2(app, endpoint):
     first = [
         completion(None, "length"),

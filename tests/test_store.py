@@ -1,13 +1,15 @@
+import _thread
 import errno
 import json
 import os
 import resource
 import shutil
+import threading
 from pathlib import Path
 
 import pytest
 
-from fairsay.tasks.store import journal, rows
+from fairsay.tasks.store import database, journal, rows
 from fairsay.tasks.store.workspace import GRACE_SECONDS, Workspace
 from tests.support import write_corpus
 
@@ -95,6 +97,16 @@ def test_a_write_that_the_system_refuses_midway_stops_the_run_resumably(app, end
     assert (process.returncode, "disk is full" in said, "Traceback" in said) == (3, True, False), said
     app("run", *arguments)
     assert 206 < len(endpoint.take()) <= 208
+
+
+def test_a_signal_during_a_query_stays_an_interrupt():
+    def endless():
+        with Workspace.open().guard(), database.connect() as connection:
+            threading.Timer(0.5, _thread.interrupt_main).start()
+            connection.execute("select sum(hash(i)) from range(20_000_000_000) as numbers (i)")
+
+    with pytest.raises(KeyboardInterrupt):
+        endless()
 
 
 def test_superseded_parts_are_deleted_only_after_readers_have_had_time(app, endpoint):

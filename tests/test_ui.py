@@ -77,9 +77,9 @@ def test_a_run_from_the_form_can_be_cancelled_and_retried_and_shows_its_table(st
     assert endpoint.calls == 28
 
     page.reload()
-    page.get_by_role("tab", name="Artifacts").click()
+    page.locator(".p-tabs").get_by_text("Artifacts").locator("visible=true").first.click()
     page.get_by_text("unilc-table3").last.click()
-    page.get_by_role("columnheader", name="toxic_f1").wait_for()
+    page.locator("table", has_text="toxic_f1").wait_for()
     assert "openai:m" in page.inner_text("table")
 
     assert spawn("run", "--model", "openai:later", "--strategy", "zero-cls", alone=True).wait() == 0

@@ -147,6 +147,10 @@ class Workspace:
         """Turn a full disk or a damaged part into a message."""
         try:
             yield
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # DuckDB's word for a signal, which must not pass for a failure.
+                raise KeyboardInterrupt from None
+            raise
         except (OSError, duckdb.Error) as error:
             if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
                 raise StoppedError(f"The disk is full, under {self.root} or the temporary folder.") from None

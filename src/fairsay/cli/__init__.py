@@ -39,13 +39,6 @@ for command in (
     app.command()(command)
 
 
-class Interrupted(BaseException):
-    """Not a KeyboardInterrupt, which typer would swallow."""
-
-    def __init__(self, number: int) -> None:
-        self.number = number
-
-
 class _Console(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(self.format(record))
@@ -57,20 +50,23 @@ def main() -> None:
     log.setLevel(logging.DEBUG if os.environ.get("FAIRSAY_DEBUG") else logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack characters, and a pipe may feed any program.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+    resume = f" {RESUME}" if sys.argv[1:2] in (["run"], ["check"], ["watch"]) else ""
+    received: list[int] = []
+
+    def interrupt(number: int, _frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt)
+        signal.signal(number, interrupt)
     try:
         app(prog_name="fairsay")
     except FairsayError as error:
-        say(f"Error: {error}")
-        if error.exit_status != UsageError.exit_status and sys.argv[1] in ("run", "check"):
-            say(RESUME)
+        say(f"Error: {error}{'' if error.exit_status == UsageError.exit_status else resume}")
         sys.exit(error.exit_status)
-    except Interrupted as stop:
-        say(f"\nStopped. {RESUME if sys.argv[1:2] in (['run'], ['check']) else ''}".rstrip())
-        sys.stdout.flush()
-        os._exit(128 + stop.number)  # All is saved, and the libraries' exit hooks can take many seconds.
-
-
-def _interrupt(number: int, _frame: object) -> None:
-    raise Interrupted(number)
+    finally:
+        # Libraries turn the interrupt into errors of their own, so it is known by the signal.
+        if received:
+            say(f"\nStopped.{resume}")
+            sys.stdout.flush()
+            os._exit(128 + received[0])  # All is saved, and the libraries' exit hooks can take many seconds.

@@ -42,7 +42,7 @@ class Failure(Exception):  # noqa: N818  Most are tried again, and never become 
     @classmethod
     def from_response(cls, status: int, text: str, headers: Mapping[str, str] | None = None) -> "Failure":
         message, detail = _message(text)
-        return cls(_kind(status, text.lower()), f"HTTP {status}: {message}", detail.lower(), _wait(headers or {}))
+        return cls(_kind(status, detail.lower()), f"HTTP {status}: {message}", detail.lower(), _wait(headers or {}))
 
 
 def _kind(status: int, text: str) -> Kind:
@@ -62,7 +62,7 @@ def _kind(status: int, text: str) -> Kind:
 
 
 def _message(text: str) -> tuple[str, str]:
-    """The error's sentence, and the part of it that may name a parameter. An echo of the request is neither."""
+    """The error's sentence, and all of it that may name a cause or a parameter. An echo of the request is neither."""
     try:
         body: Any = json.loads(text)
     except ValueError:
@@ -77,7 +77,7 @@ def _message(text: str) -> tuple[str, str]:
     metadata = error.get("metadata")
     upstream = metadata.get("raw", "") if isinstance(metadata, dict) else ""  # OpenRouter passes its provider's on.
     message = f"{message} {upstream}".strip() or text
-    return message, f"{error.get('param') or ''} {message}"
+    return message, " ".join([*(str(error.get(name) or "") for name in ("code", "type", "param")), message])
 
 
 def _wait(headers: Mapping[str, str]) -> float | None:
