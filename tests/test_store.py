@@ -1,9 +1,9 @@
-import _thread
 import errno
 import json
 import os
 import resource
 import shutil
+import signal
 import threading
 from pathlib import Path
 
@@ -102,8 +102,8 @@ def test_a_write_that_the_system_refuses_midway_stops_the_run_resumably(app, end
 def test_a_signal_during_a_query_stays_an_interrupt():
     def endless():
         with Workspace.open().guard(), database.connect() as connection:
-            threading.Timer(0.5, _thread.interrupt_main).start()
-            connection.execute("select sum(hash(i)) from range(20_000_000_000) as numbers (i)")
+            threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+            connection.execute("select sum(hash(i)) from range(2_000_000_000) as numbers (i)")
 
     with pytest.raises(KeyboardInterrupt):
         endless()

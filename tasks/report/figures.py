@@ -135,9 +135,11 @@ def _categories(rows: Rows) -> "Figure":
     figure, panels = _panels(len(corpora), 2, 3)
     for axes, (corpus, own) in zip(panels, corpora.items(), strict=True):
         shown = own[:MOST_CATEGORIES]
-        bars = axes.barh([row["category"][:24] for row in shown], [row["n"] for row in shown])
+        names = [textwrap.shorten(row["category"], 28, placeholder="…") for row in shown]
+        bars = axes.barh(range(len(shown)), [row["n"] for row in shown], tick_label=names)
         axes.bar_label(bars, [f"{row['n']:,}, {row['accuracy']:.0%} right" for row in shown], padding=3, fontsize=8)
         axes.set(xlim=(0, 1.4 * shown[0]["n"]), ylim=(max(len(shown), 5) - 0.4, -0.6), xlabel="items")
+        axes.locator_params("x", integer=True)
         axes.set_title(f"{corpus}: {own[0]['strategy']}\n{own[0]['model']}", fontsize=9)
     return figure
 

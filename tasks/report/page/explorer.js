@@ -39,7 +39,7 @@ function said(text, label) {
   return node;
 }
 
-const nameOf = (row) => row.strategy + (row.head === "entailment" ? " + entailment" : "");
+const nameOf = (row) => row.strategy + (row.head === "entailment" && !row.strategy.includes("stance") ? " + entailment" : "");
 
 function tags(row) {
   const text = row.verdict ? `${row.result}: ${row.verdict}` : row.outcome;
@@ -51,7 +51,7 @@ function card(row, chosen) {
   return element("div", row === chosen ? "card chosen" : "card",
     element("b", "", nameOf(row)),
     element("div", "note", `${row.model} ${row.variant}`),
-    element("p", "", ...tags(row), row.score === null ? "" : element("span", "note", ` score ${row.score}`)),
+    element("p", "", ...tags(row), row.score === null ? "" : element("span", "note", ` score ${row.score.toFixed(2)}`)),
     ...row.traces.filter(Boolean).map((text, index) => said(text, row.traces.length > 1 && `trace ${index + 1}`)));
 }
 
