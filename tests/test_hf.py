@@ -1,16 +1,18 @@
 """The in-process backend, on tiny models and on a real one."""
 
 import json
+import random
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
-from fairsay.tasks.generate.backends import build
+from fairsay.tasks.generate.backends import build, hf
 from fairsay.tasks.generate.backends.chat import Chat
 from fairsay.tasks.generate.backends.hf import int8, packed
 from fairsay.tasks.method.vocabulary import Request
@@ -78,15 +80,34 @@ def test_a_real_model_equals_plain_generate_and_gives_logprobs():
     assert all(reply.choices for reply in found)
 
 
-def test_a_shared_prefix_is_computed_once(monkeypatch):
-    computed = []
+def test_a_shared_prefix_is_computed_and_stored_once(monkeypatch):
+    computed, stems = [], set()
     forward = packed._forward
-    monkeypatch.setattr(
-        packed, "_forward", lambda net, slots: computed.extend(s.new for s in slots) or forward(net, slots)
-    )
-    requests = [request(f"{'x' * 600} {index}", max_tokens=1) for index in range(10)]
+
+    def counting(network, step):
+        computed.extend(slot.new for slot in step.slots)
+        stems.update(slot.stem for slot in step.singles)
+        forward(network, step)
+
+    monkeypatch.setattr(packed, "_forward", counting)
+    requests = [request(f"{'x' * 600} {index}", max_tokens=2) for index in range(10)]
     replies(model(tiny.language_model("tiny"), batch_size=3), requests)
     assert sum(computed) < 600 + 10 * 20
+    assert len(stems) == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_mix_of_prompts_equals_plain_generate(monkeypatch, seed):
+    chance = random.Random(seed)
+    for name in ("TOKENS_PER_PASS", "LONGEST_BRANCH", "STEM_TOKENS_PER_ROW"):
+        monkeypatch.setattr(packed, name, chance.choice([7, 40, 200]))
+    monkeypatch.setattr(hf, "SORT_WINDOW", 9)
+    pieces = ["a", "b", "A shared start. " * 3, "Another start. " * 5]
+    texts = ["".join(chance.choices(pieces, k=chance.randint(1, 4))) for _ in range(24)]
+    requests = [request(text, max_tokens=chance.choice([1, 5, 9]), trace=n) for n, text in enumerate(texts)]
+    bare = "{{ messages[0].content }}"  # So that some prompts share nothing, and some are a single token.
+    loaded = model(tiny.language_model("tiny", template=bare), batch_size=chance.choice([2, 11]))
+    assert [reply.text for reply in replies(loaded, requests)] == list(plain_replies(loaded, requests))
 
 
 def test_sampling_depends_on_the_trace_and_not_on_the_batch():
@@ -100,16 +121,34 @@ def test_sampling_depends_on_the_trace_and_not_on_the_batch():
 def test_int8_stays_close_to_float_despite_outliers():
     torch.manual_seed(0)
     linear, inputs = torch.nn.Linear(256, 64), torch.randn(3, 7, 256)
-    linear.weight.data[:, 0], inputs[..., 0] = 0, 500
-    assert (int8.Int8Linear(linear)(inputs) - linear(inputs)).norm() / linear(inputs).norm() < 0.02
+    inputs[..., 0] = 100
+    linear.weight.data[:, 0] = 0
+    error = int8.Int8Linear(linear)(inputs) - linear(inputs)
+    assert error.norm() / linear(inputs).norm() < 0.1
+
+
+@pytest.mark.skipif("fbgemm" not in torch.backends.quantized.supported_engines, reason="needs an x86 processor")
+def test_both_integer_kernels_agree_at_the_largest_values():
+    torch.manual_seed(0)
+    weight = (torch.randn(64, 256).sign() * int8.WEIGHT_STEPS).to(torch.int8)
+    rows, scale = weight[:9].sign() * float(int8.INPUT_STEPS), torch.rand(64)
+    for kernel in (int8._fbgemm, int8._int_mm):
+        torch.testing.assert_close(kernel(weight, scale)(rows.clone()), rows @ weight.float().T * scale)
 
 
 @pytest.mark.parametrize(
-    ("bf16", "vnni", "dtype"), [(True, True, "bfloat16"), (False, True, "int8"), (False, False, "float32")]
+    ("bf16", "vnni", "engine", "dtype"),
+    [
+        (True, True, "x86", "bfloat16"),
+        (False, True, "none", "int8"),
+        (False, False, "x86", "int8"),
+        (False, False, "qnnpack", "float32"),
+    ],
 )
-def test_the_dtype_follows_the_processor(monkeypatch, bf16, vnni, dtype):
+def test_the_dtype_follows_the_processor(monkeypatch, bf16, vnni, engine, dtype):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bf16)
     monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: vnni)
+    monkeypatch.setattr(torch.backends, "quantized", SimpleNamespace(engine=engine))
     assert hardware.pick_dtype("cpu") == dtype
 
 

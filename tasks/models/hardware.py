@@ -21,4 +21,12 @@ def pick_dtype(device: str) -> str:
     # Emulated bfloat16 is several times slower than float32.
     if torch.cpu._is_avx512_bf16_supported():
         return "bfloat16"
-    return "int8" if torch.cpu._is_vnni_supported() else "float32"
+    return "int8" if integer_kernel() else "float32"
+
+
+def integer_kernel() -> str | None:
+    """What multiplies 8-bit matrices quickly here, if anything does."""
+    if torch.cpu._is_vnni_supported():
+        return "int_mm"
+    has_fbgemm = torch.backends.quantized.engine in ("x86", "fbgemm") and hasattr(torch.ops.quantized, "linear_prepack")
+    return "fbgemm" if has_fbgemm and hasattr(torch, "_make_per_channel_quantized_tensor") else None

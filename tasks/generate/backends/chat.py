@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -42,6 +42,7 @@ class Chat:
             )
         template = self.tokenizer.get_chat_template(model.spec.chat_template)
         self._template = _TODAY.sub(lambda call: repr(TEMPLATE_DATE.strftime(call[2])), template)
+        self.may_be_verdict = cache(lambda token: may_be_verdict(self._decode([token])))
 
     def encode(self, request: Request) -> Encoded:
         messages, departures = request.messages, []
@@ -81,7 +82,7 @@ class Chat:
         """The text, cut before each word that may be a verdict. Tokens decoded one by one would lose spaces."""
         starts: dict[int, dict[str, float]] = {0: {}}
         for index, (token, top) in enumerate(zip(ids, tops, strict=False)):
-            if may_be_verdict(self._decode([token])):
+            if self.may_be_verdict(token):
                 rivals = sorted(top.items(), key=lambda rival: rival[1])
                 starts[len(self._decode(ids[:index]))] = {self._decode([rival]): p for rival, p in rivals}
                 starts.setdefault(len(self._decode(ids[: index + 1])), {})

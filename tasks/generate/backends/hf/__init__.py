@@ -40,9 +40,10 @@ class Transformers:
         self._engine = packed.generate if packed.supports(self._network) else padded.generate
 
     def generate(self, requests: Iterable[Request], record: Record) -> None:
+        windows = (list(self._rows(window, record)) for window in batched(requests, SORT_WINDOW))
         try:
             with torch.inference_mode():
-                for row in self._engine(self._network, self._rows(requests, record), self._model.spec.batch_size):
+                for row in self._engine(self._network, windows, self._model.spec.batch_size):
                     reply = self._chat.reply(row.prompt, row.tokens, row.tops, row.stopped)
                     reply.latency = time.monotonic() - row.started
                     record(row.prompt.request, reply)
@@ -54,13 +55,12 @@ class Transformers:
         loading.release()
 
     def _rows(self, requests: Iterable[Request], record: Record) -> Iterator[Row]:
-        for window in batched(map(self._chat.encode, requests), SORT_WINDOW):
-            # Long replies start first, and prompts with a common start sit side by side.
-            for prompt in sorted(window, key=lambda prompt: (-prompt.max_tokens, prompt.ids)):
-                if refusal := self._chat.too_long(prompt, self._context):
-                    record(prompt.request, refusal)
-                else:
-                    yield Row(prompt, self._ends)
+        # Long replies start first, and prompts with a common start sit side by side.
+        for prompt in sorted(map(self._chat.encode, requests), key=lambda prompt: (-prompt.max_tokens, prompt.ids)):
+            if refusal := self._chat.too_long(prompt, self._context):
+                record(prompt.request, refusal)
+            else:
+                yield Row(prompt, self._ends, self._chat.may_be_verdict)
 
 
 load = Transformers

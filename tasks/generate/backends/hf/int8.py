@@ -1,33 +1,38 @@
-"""8-bit weights, for processors that multiply integers much faster than floats."""
+"""8-bit matrix products, for processors that multiply integers much faster than floats.
 
+A few huge activations would leave the rest no precision. So inputs and weights are both turned by a Hadamard matrix,
+which spreads those outliers and leaves the product as it was.
+"""
+
+import math
+import warnings
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
 from torch import nn
 
+from fairsay.tasks.models.hardware import integer_kernel
+
+BLOCK = 128
+INPUT_STEPS = 127
+WEIGHT_STEPS = 63  # Without VNNI, pairs of products are summed in 16 bits, which larger weights would overflow.
+
+Product = Callable[[torch.Tensor], torch.Tensor]
+
 
 class Int8Linear(nn.Module):
-    """Weights get 8 bits and a scale per output. Activations get two 8-bit terms, as their outliers ruin one."""
-
-    weight_int8: torch.Tensor
-    scale: torch.Tensor
-
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        weight = linear.weight.detach().float()
-        scale = _scale(weight)
-        self.register_buffer("weight_int8", (weight / scale).round_().to(torch.int8))
-        self.register_buffer("scale", scale.T)
+        weight, scale = _turned(linear.weight.detach().float(), WEIGHT_STEPS)
+        kernel = _fbgemm if integer_kernel() == "fbgemm" else _int_mm
+        self._product = kernel(weight.round_().to(torch.int8), scale.flatten())
         self.bias = linear.bias
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        rows = inputs.reshape(-1, inputs.shape[-1])
-        scale = _scale(rows)
-        scaled = rows / scale
-        coarse = scaled.round()
-        fine = scaled.sub_(coarse).mul_(254).round_()
-        products = torch._int_mm(torch.cat((coarse, fine)).to(torch.int8), self.weight_int8.T)
-        outputs = products[: len(rows)].float().add_(products[len(rows) :], alpha=1 / 254).mul_(scale).mul_(self.scale)
+        rows, scale = _turned(inputs.reshape(-1, inputs.shape[-1]), INPUT_STEPS)
+        outputs = self._product(rows).mul_(scale)
         if self.bias is not None:
             outputs += self.bias
         return outputs.reshape(*inputs.shape[:-1], -1)
@@ -42,5 +47,30 @@ def quantize(network: Any) -> Any:
     return network.float()
 
 
-def _scale(rows: torch.Tensor) -> torch.Tensor:
-    return rows.abs().amax(dim=1, keepdim=True).clamp_min_(1e-12) / 127
+def _turned(rows: torch.Tensor, steps: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each row, turned and scaled to fill the steps, and its scale."""
+    block = math.gcd(rows.shape[1], BLOCK)
+    turned = (rows.reshape(-1, block) @ _hadamard(block)).view(rows.shape)
+    scale = turned.abs().amax(dim=1, keepdim=True).clamp_min_(1e-12).div_(steps)
+    return turned.div_(scale), scale
+
+
+@cache
+def _hadamard(size: int) -> torch.Tensor:
+    if size == 1:
+        return torch.ones(1, 1)
+    return torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), _hadamard(size // 2)) / math.sqrt(2)
+
+
+def _int_mm(weight: torch.Tensor, scale: torch.Tensor) -> Product:
+    return lambda rows: torch._int_mm(rows.round_().to(torch.int8), weight.T).float().mul_(scale)
+
+
+def _fbgemm(weight: torch.Tensor, scale: torch.Tensor) -> Product:
+    with warnings.catch_warnings(action="ignore"):  # Deprecated, but without VNNI `_int_mm` is sixty times slower.
+        quantized = torch._make_per_channel_quantized_tensor(
+            weight, scale, torch.zeros(len(scale), dtype=torch.long), 0
+        )
+        packed = torch.ops.quantized.linear_prepack(quantized, None)
+    multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32
+    return lambda rows: multiply(rows, 1.0, INPUT_STEPS + 1, packed)

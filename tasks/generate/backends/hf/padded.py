@@ -1,6 +1,7 @@
 """The path for any architecture: padded batches through transformers' own `generate`."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import torch
@@ -10,12 +11,12 @@ from fairsay.tasks.generate.backends.hf.row import Row
 from fairsay.tasks.store.rows import batched
 
 
-def generate(network: Any, rows: Iterable[Row], batch_size: int) -> Iterator[Row]:
+def generate(network: Any, windows: Iterable[list[Row]], batch_size: int) -> Iterator[Row]:
     network.generation_config = GenerationConfig()  # The model's own sampling defaults are not in the key.
-    for window in batched(rows, batch_size):
+    for rows in batched(chain.from_iterable(windows), batch_size):
         # With one cap a batch, padding cannot push a row that fits past the context.
-        for cap in {row.prompt.max_tokens for row in window}:
-            batch = [row for row in window if row.prompt.max_tokens == cap]
+        for cap in {row.prompt.max_tokens for row in rows}:
+            batch = [row for row in rows if row.prompt.max_tokens == cap]
             _fill(network, batch, cap)
             yield from batch
 
