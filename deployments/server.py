@@ -3,6 +3,7 @@
 It ends when its standard input closes, which the system sees to even if the parent is killed.
 """
 
+import gc
 import os
 import socket
 import subprocess
@@ -108,6 +109,7 @@ def _serve(port: int, workspace: Workspace, ui: bool) -> None:
         os._exit(0)  # SQLite loses no committed row, and a graceful stop takes seconds.
 
     threading.Thread(target=exit_with_parent, daemon=True).start()
+    gc.disable()  # The start makes many objects and little garbage, and collecting would cost it a second.
     import asyncio
 
     import uvicorn
@@ -120,6 +122,8 @@ def _serve(port: int, workspace: Workspace, ui: bool) -> None:
             serving = asyncio.create_task(server.serve())
             while not (server.started or serving.done()):
                 await asyncio.sleep(0.05)
+        gc.freeze()
+        gc.enable()
         await serving
 
     asyncio.run(serve())

@@ -1,5 +1,6 @@
 """The command line. A command imports what it needs when it runs, so that the others start at once."""
 
+import gc
 import io
 import logging
 import os
@@ -45,6 +46,7 @@ class _Console(logging.Handler):
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # At Python's default, imports and batches of rows set off collections that find nothing.
     log = logging.getLogger("fairsay")
     log.addHandler(_Console())
     log.setLevel(logging.DEBUG if os.environ.get("FAIRSAY_DEBUG") else logging.INFO)

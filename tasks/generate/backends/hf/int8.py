@@ -26,7 +26,6 @@ class Int8Linear(nn.Module):
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         weight, scale = _turned(linear.weight.detach().float(), WEIGHT_STEPS)
-        kernel = _fbgemm if integer_kernel() == "fbgemm" else _int_mm
         self._product = kernel(weight.round_().to(torch.int8), scale.flatten())
         self.bias = linear.bias
 
@@ -45,6 +44,10 @@ def quantize(network: Any) -> Any:
             if type(child) is nn.Linear:
                 setattr(parent, name, Int8Linear(child))
     return network.float()
+
+
+def kernel(weight: torch.Tensor, scale: torch.Tensor) -> Product:
+    return (_fbgemm if integer_kernel() == "fbgemm" else _int_mm)(weight, scale)
 
 
 def _turned(rows: torch.Tensor, steps: int) -> tuple[torch.Tensor, torch.Tensor]:

@@ -1,0 +1,141 @@
+"""The `hf:` backend beside transformers and vLLM, on the CPU: `python -m benchmarks.engine`.
+
+vLLM takes part where FAIRSAY_VLLM_PYTHON names an environment that has it. Loading is not timed.
+"""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+from tabulate import tabulate
+from transformers import AutoModelForCausalLM
+
+from fairsay.tasks.generate.backends import build
+from fairsay.tasks.generate.backends.chat import Chat
+from fairsay.tasks.generate.backends.hf.int8 import WEIGHT_STEPS, kernel
+from fairsay.tasks.ingest.corpora import climate
+from fairsay.tasks.method.model import ModelSpec
+from fairsay.tasks.method.packs import BUILT_IN
+from fairsay.tasks.method.vocabulary import Request
+from fairsay.tasks.models import identity
+from fairsay.tasks.models.hardware import pick_dtype
+from fairsay.tasks.store.workspace import Workspace
+from tests.support import SHARED
+
+MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+CLAIMS, PREFIX_TOKENS, OWN_TOKENS, NEW_TOKENS = 128, 328, 26, 48
+ONE_AT_A_TIME = 8  # Its rate does not depend on the number of claims, and all would take a quarter of an hour.
+PEERS = Path(__file__).parent / "peers"
+
+
+def model(dtype):
+    return identity.resolve(MODEL, ModelSpec(model=f"hf:{MODEL}", dtype=dtype, device="cpu"), Workspace.open())
+
+
+def shared_tokens(prompts):
+    places = zip(*(prompt.ids for prompt in prompts), strict=False)
+    return next(index for index, tokens in enumerate(places) if len(set(tokens)) > 1)
+
+
+def workload(chat):
+    """The exemplars, cut to the prefix's length, and the climate claims nearest to the wanted length."""
+
+    def request(exemplars, claim):
+        text = f"{exemplars}\n\nSomeone said: {claim}\nAnswer:"
+        return Request("m", [{"role": "user", "content": text}], max_tokens=NEW_TOKENS)
+
+    def prefix(exemplars):
+        return shared_tokens([chat.encode(request(exemplars, claim)) for claim in ("One", "Two")])
+
+    exemplars = (BUILT_IN / "exemplars" / "verdicts.txt").read_text() * 2
+    while prefix(exemplars) > PREFIX_TOKENS:
+        exemplars = exemplars.partition(" ")[2]
+    items = climate.read(SHARED / "data" / "climate-fever" / "climate-fever.jsonl.gz")
+    prompts = [chat.encode(request(exemplars, item.text)) for item in items]
+    return sorted(prompts, key=lambda prompt: abs(len(prompt.ids) - PREFIX_TOKENS - OWN_TOKENS))[:CLAIMS]
+
+
+def one_at_a_time(network, chat, prompts):
+    def reply(ids, tokens):
+        output = network.generate(torch.tensor([ids]), max_new_tokens=tokens, do_sample=False, eos_token_id=[])
+        return chat.tokenizer.decode(output[0, len(ids) :], skip_special_tokens=True).strip()
+
+    reply(prompts[0].ids[:8], 4)
+    started = time.monotonic()
+    replies = [reply(prompt.ids, NEW_TOKENS) for prompt in prompts]
+    return time.monotonic() - started, replies
+
+
+def ours(dtype, prompts):
+    backend, replies = build(model(dtype)), {}
+    backend._ends.clear()  # Every engine writes the same number of tokens.
+    backend.generate([Request("m", [{"role": "user", "content": "Hello"}], max_tokens=4)], lambda *_: None)
+    started = time.monotonic()
+    backend.generate([prompt.request for prompt in prompts], lambda asked, reply: replies.update({asked.key: reply}))
+    return time.monotonic() - started, [replies[prompt.request.key].text for prompt in prompts]
+
+
+def vllm(python, dtype, prompts):
+    file = Path("exchange.json")
+    file.write_text(json.dumps([prompt.ids for prompt in prompts]))
+    quiet = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
+    command = [python, PEERS / "vllm_engine.py", MODEL, dtype, str(NEW_TOKENS), file]
+    done = subprocess.run(command, env=os.environ | quiet, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr[-3000:])
+    return json.loads(file.read_text())
+
+
+def operations(network, prompts):
+    """In the matrix products that no engine can avoid."""
+    body = sum(weight.numel() for weight in network.model.layers.parameters())
+    prefix = shared_tokens(prompts)
+    tokens = prefix + sum(len(prompt.ids) - prefix + NEW_TOKENS - 1 for prompt in prompts)
+    return 2 * (body * tokens + network.lm_head.weight.numel() * NEW_TOKENS * len(prompts))
+
+
+def matrix_rate(dtype, size=2048):
+    """The best of twenty large products, in operations a second."""
+    rows = torch.randn(size, size)
+    if dtype == "int8":
+        multiply = kernel(torch.randint(-WEIGHT_STEPS, WEIGHT_STEPS, rows.shape, dtype=torch.int8), torch.ones(size))
+    else:
+        rows = rows.to(getattr(torch, dtype))
+        multiply = rows.matmul
+    times = []
+    for _ in range(20):
+        started = time.perf_counter()
+        multiply(rows)
+        times.append(time.perf_counter() - started)
+    return 2 * size**3 / min(times)
+
+
+def main():
+    chat, automatic = Chat(model("float32")), pick_dtype("cpu")
+    prompts, network = workload(chat), AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
+    runs = {("transformers, one at a time", "float32"): one_at_a_time(network, chat, prompts[:ONE_AT_A_TIME])}
+    runs |= {("fairsay", dtype): ours(dtype, prompts) for dtype in dict.fromkeys(["float32", automatic])}
+    if python := os.environ.get("FAIRSAY_VLLM_PYTHON"):
+        dtype = "bfloat16" if automatic == "bfloat16" else "float32"
+        runs["vLLM", dtype] = vllm(python, dtype, prompts)
+
+    plain_seconds, plain = next(iter(runs.values()))
+    work, rows = operations(network, prompts) / len(prompts), []
+    rates = {dtype: matrix_rate(dtype) for _, dtype in runs}
+    for (name, dtype), (seconds, replies) in runs.items():
+        rate, equal = len(replies) / seconds, sum(a == b for a, b in zip(plain, replies, strict=False))
+        rows.append([name, dtype, rate, rate * plain_seconds / len(plain), 100 * rate * work / rates[dtype], equal])
+    headers = ["engine", "dtype", "claims/s", "ratio", "% of matrix rate", f"equal, of {len(plain)}"]
+    print(tabulate(rows, headers, floatfmt=".2f"))
+    print(f"{len(prompts)} prompts of {sum(len(prompt.ids) for prompt in prompts) / len(prompts):.0f} tokens")
+    print("Matrix rates:", ", ".join(f"{dtype} {rate / 1e9:.0f} G/s" for dtype, rate in rates.items()))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        main()
