@@ -21,7 +21,7 @@ def write_results(workspace, golds, checkers, *, clusters=None, scores=None, cor
         (
             item(n)
             | {"kind": "claim", "text": f"Text {n}", "gold": GOLDS[gold], "rank": n}
-            | {"cluster": str(clusters[n] if clusters else n)}
+            | {"cluster": str(clusters[n]) if clusters else item(n)["item_id"]}
             for n, gold in enumerate(golds)
         ),
     )

@@ -29,3 +29,4 @@ from stored.checkers
 window
     alike as (partition by model, strategy, head),
     sampled_alike as (partition by model, strategy, head, traces)
+order by model, strategy, head, checker_id

@@ -19,3 +19,4 @@ select
 from used
 inner join calls using (key)
 group by checker_id, corpus
+order by checker_id, corpus

@@ -5,7 +5,6 @@ with ranked as (
     select
         *,
         row_number() over places as rank,
-        first(checker_id) over places as best_id,
         first(n) over places as best_n,
         first(coverage) over places as best_coverage
     from metrics
@@ -13,42 +12,62 @@ with ranked as (
     window places as (partition by corpus, kind, parser order by wilson(accuracy_all, n, -1) desc, checker_id asc)
 ),
 
-marks as (
+marks as not materialized (
     select
         checker_id,
         corpus,
         parser,
-        item_id,
+        hash(corpus, parser, item_id) as item,
         coalesce(verdict = gold, false) as is_right
     from verdicts
     where gold is not null
 ),
 
+-- DuckDB cannot tell the views' sizes, and for a join it would hold every verdict in memory. `in` holds its own side.
+best as materialized (
+    select * from marks
+    where concat_ws('/', checker_id, parser, corpus) in (
+        select concat_ws('/', ranked.checker_id, ranked.parser, ranked.corpus) from ranked
+        where ranked.rank = 1
+    )
+),
+
+sides as (
+    select
+        *,
+        item in (select best.item from best) as is_shared,
+        item in (
+            select best.item from best
+            where best.is_right
+        ) as best_is_right
+    from marks
+),
+
 paired as (
     select
-        ranked.checker_id,
-        ranked.corpus,
-        ranked.parser,
-        count(*) as n_shared,
-        countif(own.is_right and not best.is_right) as gained,
-        countif(best.is_right and not own.is_right) as lost,
-        mcnemar(gained, lost) as p
+        checker_id,
+        corpus,
+        parser,
+        countif(is_shared) as n_shared,
+        countif(is_shared and is_right and not best_is_right) as gained,
+        countif(best_is_right and not is_right) as lost
+    from sides
+    group by all
+),
+
+tested as (
+    select
+        *,
+        if(rank > 1 and n_shared > 0, mcnemar(gained, lost), null) as p
     from ranked
-    inner join marks as own using (checker_id, corpus, parser)
-    inner join marks as best
-        on
-            ranked.best_id = best.checker_id and ranked.corpus = best.corpus and ranked.parser = best.parser
-            and own.item_id = best.item_id
-    where ranked.rank > 1
-    group by ranked.checker_id, ranked.corpus, ranked.parser
+    inner join paired using (checker_id, corpus, parser)
 ),
 
 stepped as (
     select
         *,
         p * row_number() over (partition by corpus, kind, parser order by p desc nulls last) as p_stepped
-    from ranked
-    left join paired using (checker_id, corpus, parser)
+    from tested
 )
 
 select
@@ -64,13 +83,13 @@ select
     coverage,
     accuracy_all,
     f1,
-    (gained - lost) / n_shared as difference,
+    if(p is null, null, (gained - lost) / n_shared) as difference,
     p,
     if(p is null, null, least(1, max(p_stepped) over (partition by corpus, kind, parser order by p))) as p_holm,
     coalesce(p_holm >= 0.05, true) as tied_with_best,
     concat_ws(
         ', ',
-        if(rank > 1 and coalesce(n_shared, 0) < greatest(n, best_n), 'samples differ', null),
+        if(rank > 1 and n_shared < greatest(n, best_n), 'samples differ', null),
         if(abs(coverage - best_coverage) > 0.01, 'coverage differs', null)
     ) as warning
 from stepped

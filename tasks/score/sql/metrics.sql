@@ -4,6 +4,7 @@ with clusters as (
         checker_id,
         corpus,
         parser,
+        nullif(cluster, item_id) is null as alone,  -- Clusters of one item are summed at once, which saves a third.
         count(*) as n,
         count(*) filter (outcome = 'error') as errors,
         count(verdict) as answered,
@@ -13,7 +14,7 @@ with clusters as (
         tp + answered - hits as involved
     from verdicts
     where gold is not null
-    group by checker_id, corpus, parser, cluster
+    group by checker_id, corpus, parser, nullif(cluster, item_id)
 ),
 
 -- F1 is 2j / (1 + j) for the share j = tp / (tp + fp + fn), so j's interval gives F1's.
@@ -31,11 +32,12 @@ counts as (
         sum(hits) / nullif(sum(answered), 0) as accuracy,
         sum(tp) / nullif(sum(involved), 0) as j,
         effective_n(
-            sum(hits), sum(answered), sum(hits * hits), sum(hits * answered), sum(answered * answered),
-            countif(answered > 0)
+            sum(hits), sum(answered), sum(hits * if(alone, 1, hits)), sum(hits * if(alone, 1, answered)),
+            sum(answered * if(alone, 1, answered)), sum(if(alone, answered, sign(answered)))
         ) as accuracy_n,
         effective_n(
-            sum(tp), sum(involved), sum(tp * tp), sum(tp * involved), sum(involved * involved), countif(involved > 0)
+            sum(tp), sum(involved), sum(tp * if(alone, 1, tp)), sum(tp * if(alone, 1, involved)),
+            sum(involved * if(alone, 1, involved)), sum(if(alone, involved, sign(involved)))
         ) as j_n
     from clusters
     group by checker_id, corpus, parser

@@ -16,3 +16,4 @@ select
     stages::json as stages,
     versions::json as versions
 from stored.runs
+order by started_at

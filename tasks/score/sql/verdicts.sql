@@ -5,6 +5,21 @@ with asked as (
         unnest(selection) as chosen
     from stored.runs
     where run_id = getvariable('run')
+),
+
+asked_items as (
+    select * from items
+    where
+        getvariable('run') is null
+        or exists (
+            select 1 from asked
+            where asked.chosen['corpus'] = items.corpus and coalesce(items.rank < asked.chosen['item_limit'], true)
+        )
+),
+
+asked_checkers as (
+    select * from stored.checkers
+    where getvariable('run') is null or checker_id in (select unnest(asked.checker_ids) from asked)
 )
 
 select
@@ -31,14 +46,5 @@ select
     items.cluster,
     items.slices
 from stored.verdicts as verdicts
-inner join stored.checkers as checkers on verdicts.checker_id = checkers.checker_id
-inner join items on verdicts.corpus = items.corpus and verdicts.item_id = items.item_id
-where
-    getvariable('run') is null
-    or exists (
-        select 1 from asked
-        where
-            asked.chosen['corpus'] = verdicts.corpus
-            and list_contains(asked.checker_ids, verdicts.checker_id)
-            and coalesce(items.rank < asked.chosen['item_limit'], true)
-    )
+inner join asked_checkers as checkers on verdicts.checker_id = checkers.checker_id
+inner join asked_items as items on verdicts.corpus = items.corpus and verdicts.item_id = items.item_id
