@@ -127,6 +127,15 @@ def test_int8_stays_close_to_float_despite_outliers():
     assert error.norm() / linear(inputs).norm() < 0.1
 
 
+def test_an_int8_model_stays_close_to_its_float_self():
+    tiny.language_model("tiny", initializer_range=0.1)
+    network, ids = AutoModelForCausalLM.from_pretrained("tiny"), torch.arange(40).view(2, 20)
+    with torch.inference_mode():
+        exact = network(ids).logits
+        error = int8.quantize(network)(ids).logits - exact
+    assert 0 < error.norm() / exact.norm() < 0.05
+
+
 @pytest.mark.skipif("fbgemm" not in torch.backends.quantized.supported_engines, reason="needs an x86 processor")
 def test_both_integer_kernels_agree_at_the_largest_values():
     torch.manual_seed(0)

@@ -7,7 +7,7 @@ which spreads those outliers and leaves the product as it was.
 import math
 import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import torch
@@ -18,19 +18,21 @@ from fairsay.tasks.models.hardware import integer_kernel
 BLOCK = 128
 INPUT_STEPS = 127
 WEIGHT_STEPS = 63  # Without VNNI, pairs of products are summed in 16 bits, which larger weights would overflow.
+SAME_INPUT = ("q_proj", "k_proj", "v_proj", "gate_proj", "up_proj")  # Called in a row on one tensor, left unchanged.
 
 Product = Callable[[torch.Tensor], torch.Tensor]
 
 
 class Int8Linear(nn.Module):
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, linear: nn.Linear, name: str = "") -> None:
         super().__init__()
         weight, scale = _turned(linear.weight.detach().float(), WEIGHT_STEPS)
         self._product = kernel(weight.round_().to(torch.int8), scale.flatten())
+        self._turn = _turned_once if name in SAME_INPUT else _turned
         self.bias = linear.bias
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        rows, scale = _turned(inputs.reshape(-1, inputs.shape[-1]), INPUT_STEPS)
+        rows, scale = self._turn(inputs, INPUT_STEPS)
         outputs = self._product(rows).mul_(scale)
         if self.bias is not None:
             outputs += self.bias
@@ -42,7 +44,7 @@ def quantize(network: Any) -> Any:
     for parent in [module for module in network.modules() if next(module.children(), None) is not None]:
         for name, child in list(parent.named_children()):
             if type(child) is nn.Linear:
-                setattr(parent, name, Int8Linear(child))
+                setattr(parent, name, Int8Linear(child, name))
     return network.float()
 
 
@@ -52,10 +54,13 @@ def kernel(weight: torch.Tensor, scale: torch.Tensor) -> Product:
 
 def _turned(rows: torch.Tensor, steps: int) -> tuple[torch.Tensor, torch.Tensor]:
     """Each row, turned and scaled to fill the steps, and its scale."""
-    block = math.gcd(rows.shape[1], BLOCK)
-    turned = (rows.reshape(-1, block) @ _hadamard(block)).view(rows.shape)
+    block = math.gcd(rows.shape[-1], BLOCK)
+    turned = (rows.reshape(-1, block) @ _hadamard(block)).view(-1, rows.shape[-1])
     scale = turned.abs().amax(dim=1, keepdim=True).clamp_min_(1e-12).div_(steps)
     return turned.div_(scale), scale
+
+
+_turned_once = lru_cache(maxsize=1)(_turned)
 
 
 @cache
