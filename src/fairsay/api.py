@@ -116,7 +116,8 @@ def run(
     given = {"models": models, "corpora": corpora, "strategies": strategies, "limit": limit, "workspace": workspace}
     done = run_study(RunOptions.of(**given, **options))
     with views.reading(done.workspace, run=done.id) as connection:
-        return connection.sql("from scores order by model, corpus, strategy, head, parser").df()
+        scores: pd.DataFrame = connection.sql("from scores order by model, corpus, strategy, head, parser").df()
+    return scores
 
 
 def connect(workspace: str | Path | None = None) -> duckdb.DuckDBPyConnection:
