@@ -1,6 +1,11 @@
 -- The rows of the papers' tables, one per checker and corpus, under the variable `parser` or else `paper`.
 -- With the variable `published` set, also the published rows, the trivial baselines and the departures.
-with measured as (
+with beside as (
+    select * from departures
+    where getvariable('published') is not null
+),
+
+measured as (
     select
         metrics.*,
         'measured' as section,
@@ -10,10 +15,7 @@ with measured as (
         ) as mark,
         coalesce(beside.departures, []) as departures
     from metrics
-    left join (
-        select * from departures
-        where getvariable('published') is not null
-    ) as beside using (checker_id, corpus)
+    left join beside using (checker_id, corpus)
     where parser = coalesce(getvariable('parser'), 'paper') and ablation_of is null
 ),
 
@@ -21,7 +23,7 @@ printed as (
     select
         'published' as section,
         corpus,
-        'published: ' || coalesce(model, "row") as model,
+        'published: ' || coalesce(model, row) as model,
         strategy,
         head,
         max(value) filter (metric = 'accuracy') as accuracy,

@@ -1,14 +1,18 @@
 -- One row per checker and corpus, with each way in which it departs from its paper.
-with of_calls as (
+with each_one as (
+    select
+        checker_id,
+        corpus,
+        unnest(departures) as departure
+    from stored.verdicts
+),
+
+of_calls as (
     select
         checker_id,
         corpus,
         list(distinct departure) as listed
-    from (select
-        checker_id,
-        corpus,
-        unnest(departures) as departure
-    from stored.verdicts)
+    from each_one
     group by all
 )
 

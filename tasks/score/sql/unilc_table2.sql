@@ -23,7 +23,7 @@ with by_corpus as (
         max(f1) filter (corpus = 'sbic') as sbic_f1,
         max(mark) filter (corpus = 'sbic') as sbic_mark,
         first(struct_pack(accuracy, f1, mark)) filter (corpus = 'fact' and section = 'published') as printed_fact,
-        first(struct_pack(accuracy, f1, mark)) filter (corpus = 'fairness' and section = 'published') as printed_fairness,
+        first(struct_pack(accuracy, f1, mark)) filter (corpus = 'fairness' and section = 'published') as printed_fair,
         first(struct_pack(accuracy, f1, mark)) filter (corpus = 'all' and section = 'published') as printed_all
     from cells
     where corpus in ('climate', 'health', 'hsd', 'sbic') or (corpus in ('fact', 'fairness', 'all') and n is null)
@@ -51,9 +51,9 @@ select
     sbic_accuracy,
     sbic_f1,
     sbic_mark,
-    coalesce(printed_fairness['accuracy'], (hsd_accuracy + sbic_accuracy) / 2) as fairness_accuracy,
-    coalesce(printed_fairness['f1'], (hsd_f1 + sbic_f1) / 2) as fairness_f1,
-    coalesce(printed_fairness['mark'], if(hsd_mark || sbic_mark <> '', '*', '')) as fairness_mark,
+    coalesce(printed_fair['accuracy'], (hsd_accuracy + sbic_accuracy) / 2) as fairness_accuracy,
+    coalesce(printed_fair['f1'], (hsd_f1 + sbic_f1) / 2) as fairness_f1,
+    coalesce(printed_fair['mark'], if(hsd_mark || sbic_mark <> '', '*', '')) as fairness_mark,
     coalesce(printed_all['accuracy'], (fact_accuracy + fairness_accuracy) / 2) as all_accuracy,
     coalesce(printed_all['f1'], (fact_f1 + fairness_f1) / 2) as all_f1,
     coalesce(printed_all['mark'], if(fact_mark || fairness_mark <> '', '*', '')) as all_mark,
