@@ -176,11 +176,11 @@ def test_a_wrong_file_is_named(app, content):
 def test_duplicates_count_and_a_shuffle_changes_nothing(app):
     items = [Item(f"Text {index % 7}", ("acceptable", "unacceptable")[index % 2]) for index in range(30)]
     seen = []
-    for attempt in "ab":
+    for attempt in "abcdef":
         random.Random(attempt).shuffle(items)
         stage.store(Workspace.open(), "own", attempt, items)
         seen.append(app.sql("from items order by item_id"))
-    assert seen[0] == seen[1]
+    assert all(rows == seen[0] for rows in seen)
     assert len({row[1] for row in seen[0]}) == 30
 
 

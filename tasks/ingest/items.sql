@@ -40,8 +40,12 @@ ranked as (
     from spread
 ),
 
+-- As hugeint: DuckDB sums unsigned ones as floats, whose sum depends on their order.
 versioned as (
-    select left(md5(sum(md5_number(to_json([item_id, gold, cluster, slices::varchar])) >> 40)::varchar), 16) as version
+    select
+        left(
+            md5(sum((md5_number(to_json([item_id, gold, cluster, slices::varchar])) >> 40)::hugeint)::varchar), 16
+        ) as version
     from identified
 )
 
