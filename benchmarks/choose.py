@@ -17,7 +17,7 @@ from tests.support import SHARED
 
 DATA = SHARED / "data"
 MODELS = ["hf:ibm-granite/granite-3.3-2b-instruct", "hf:HuggingFaceTB/SmolLM3-3B"]
-OTHER_WORDING = Path(__file__).parent / "wording"
+PLAIN_WORDING = Path(__file__).parent / "wording"  # It does not say what counts as a no.
 CLAIMS_A_LABEL, PAIRS_A_LABEL = 10, 5
 REPORTED = 300  # Corpora with no training split give items that a run with this limit would not reach.
 RESULTS = """
@@ -63,8 +63,8 @@ def main(folder):
         print(", ".join(strategies), results.to_string(index=False), sep="\n", flush=True)
         return results
 
-    best = ranking(["few-fp+few-cls", "analyze-and-summarize"], models=MODELS).model[0]
-    ranking(["few-fp+few-cls"], models=best, prompts=OTHER_WORDING)
+    best = ranking(["few-fp+few-cls", "analyze-and-summarize"], models=MODELS, prompts=PLAIN_WORDING).model[0]
+    ranking(["few-fp+few-cls"], models=best)
 
 
 if __name__ == "__main__":
