@@ -61,7 +61,8 @@ def workload(chat):
 
 def one_at_a_time(network, chat, prompts):
     def reply(ids, tokens):
-        output = network.generate(torch.tensor([ids]), max_new_tokens=tokens, do_sample=False, eos_token_id=[])
+        inputs = {"input_ids": torch.tensor([ids]), "attention_mask": torch.ones(1, len(ids))}
+        output = network.generate(**inputs, max_new_tokens=tokens, do_sample=False, eos_token_id=[])
         return chat.tokenizer.decode(output[0, len(ids) :], skip_special_tokens=True).strip()
 
     reply(prompts[0].ids[:8], 4)
@@ -86,7 +87,7 @@ def vllm(python, dtype, prompts):
     command = [python, PEERS / "vllm_engine.py", MODEL, dtype, str(NEW_TOKENS), file]
     done = subprocess.run(command, env=os.environ | quiet, capture_output=True, text=True)
     if done.returncode:
-        raise SystemExit(done.stderr[-3000:])
+        raise SystemExit((done.stdout + done.stderr)[-3000:])
     return json.loads(file.read_text())
 
 

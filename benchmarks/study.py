@@ -1,4 +1,4 @@
-"""The tables of docs/study.md, from a workspace that holds one model's study: `python -m benchmarks.study WORKSPACE`."""
+"""The tables of docs/study.md, from the workspace of one model's study: `python -m benchmarks.study WORKSPACE`."""
 
 import sys
 
