@@ -1,4 +1,4 @@
-"""Compares default models and wordings on items that no reported figure uses: `python -m benchmarks.choose FOLDER`.
+"""Compares default models and wordings on items outside the reported sample: `python -m benchmarks.choose FOLDER`.
 
 The rule is fixed ahead: the model with the most right verdicts wins, and then that model's better wording.
 """
