@@ -11,9 +11,9 @@ const items = data.items.map(([corpus, text, gold, context, document, question])
 ));
 const verdicts = data.verdicts.map(([place, checker, verdict, outcome, score, lemon, traces]) => {
   const item = items[place];
-  const [model, strategy, head, variant] = data.checkers[checker];
+  const [model, strategy, name, variant] = data.checkers[checker];
   const result = !verdict ? "no verdict" : !item.gold ? "no label" : verdict === item.gold ? "right" : "wrong";
-  const row = { item, corpus: item.corpus, model, strategy, head, variant, verdict, outcome, score, lemon, result, traces };
+  const row = { item, corpus: item.corpus, model, strategy, name, variant, verdict, outcome, score, lemon, result, traces };
   item.verdicts.push(row);
   return row;
 });
@@ -39,8 +39,6 @@ function said(text, label) {
   return node;
 }
 
-const nameOf = (row) => row.strategy + (row.head === "entailment" && !row.strategy.includes("stance") ? " + entailment" : "");
-
 function tags(row) {
   const text = row.verdict ? `${row.result}: ${row.verdict}` : row.outcome;
   const kind = ["right", "wrong"].includes(row.result) ? row.result : "warn";
@@ -49,7 +47,7 @@ function tags(row) {
 
 function card(row, chosen) {
   return element("div", row === chosen ? "card chosen" : "card",
-    element("b", "", nameOf(row)),
+    element("b", "", row.name),
     element("div", "note", `${row.model} ${row.variant}`),
     element("p", "", ...tags(row), row.score === null ? "" : element("span", "note", ` score ${row.score.toFixed(2)}`)),
     ...row.traces.filter(Boolean).map((text, index) => said(text, row.traces.length > 1 && `trace ${index + 1}`)));
@@ -57,7 +55,7 @@ function card(row, chosen) {
 
 function entry(row) {
   const { item } = row;
-  const about = element("span", "note", ` ${item.corpus} · ${nameOf(row)} · ${row.model}`);
+  const about = element("span", "note", ` ${item.corpus} · ${row.name} · ${row.model}`);
   const details = element("details", "", element("summary", "", ...tags(row), about, said(item.text)));
   details.addEventListener("toggle", () => {
     const given = ["context", "document", "question"].filter((name) => item[name]);
