@@ -16,7 +16,8 @@ from transformers import AutoModelForCausalLM
 
 from fairsay.tasks.generate.backends import build
 from fairsay.tasks.generate.backends.chat import Chat
-from fairsay.tasks.generate.backends.hf.int8 import WEIGHT_STEPS, kernel
+from fairsay.tasks.generate.backends.hf.int8 import WEIGHT_STEPS, integer_product
+from fairsay.tasks.generate.backends.hf.packed import shared_length
 from fairsay.tasks.ingest.corpora import climate
 from fairsay.tasks.method.model import ModelSpec
 from fairsay.tasks.method.packs import BUILT_IN
@@ -37,8 +38,8 @@ def model(dtype):
 
 
 def shared_tokens(prompts):
-    places = zip(*(prompt.ids for prompt in prompts), strict=False)
-    return next(index for index, tokens in enumerate(places) if len(set(tokens)) > 1)
+    ordered = sorted(prompt.ids for prompt in prompts)
+    return shared_length(ordered[0], ordered[-1])
 
 
 def workload(chat):
@@ -103,7 +104,8 @@ def matrix_rate(dtype, size=2048):
     """The best of twenty large products, in operations a second."""
     rows = torch.randn(size, size)
     if dtype == "int8":
-        multiply = kernel(torch.randint(-WEIGHT_STEPS, WEIGHT_STEPS, rows.shape, dtype=torch.int8), torch.ones(size))
+        rows = torch.randint(-WEIGHT_STEPS, WEIGHT_STEPS, rows.shape, dtype=torch.int8)
+        multiply = integer_product(rows, torch.ones(size))
     else:
         rows = rows.to(getattr(torch, dtype))
         multiply = rows.matmul

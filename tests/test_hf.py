@@ -5,6 +5,7 @@ import random
 import shutil
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,7 +15,8 @@ from transformers import AutoModelForCausalLM
 
 from fairsay.tasks.generate.backends import build, hf
 from fairsay.tasks.generate.backends.chat import Chat
-from fairsay.tasks.generate.backends.hf import int8, packed
+from fairsay.tasks.generate.backends.hf import attention, int8, linear, packed
+from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import hardware, identity
 from fairsay.tasks.models.config import find_spec
@@ -48,6 +50,8 @@ def plain_replies(loaded, requests):
         )
         yield chat.tokenizer.decode(output[0, ids.shape[1] :], skip_special_tokens=True).strip()
 
+
+needs_onednn = pytest.mark.skipif(not hardware.has_onednn(), reason="needs an x86 processor")
 
 REQUESTS = [
     request(f"{'A shared start. ' * repeats}Row {index}.", max_tokens=4 + 3 * (index % 3))
@@ -118,47 +122,80 @@ def test_sampling_depends_on_the_trace_and_not_on_the_batch():
     assert len(set(together)) == 4
 
 
+def test_attention_on_other_devices_equals_the_cpus_kernel():
+    torch.manual_seed(0)
+    queries, known = torch.randn(4, 2, 3, 16), torch.randn(2, 4, 2, 9, 16)
+    mask = torch.where(torch.arange(9) > torch.tensor([0, 8, 3, 5])[:, None, None, None], -torch.inf, 0)
+    torch.testing.assert_close(
+        attention._partial_on_any_device(queries, *known, mask), attention._partial(queries, known, mask)
+    )
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_half_precision_starts_its_replies_as_float32_does(dtype):
+    name = tiny.language_model("tiny")
+    half, full = ([reply.text[:2] for reply in replies(model(name, dtype=own), REQUESTS)] for own in (dtype, "float32"))
+    assert sum(one == other for one, other in zip(half, full, strict=True)) >= 9
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
+def test_latency_includes_reading_the_prompt(monkeypatch, architecture):
+    passes = count(1)
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    for module in (hf, hf.row):
+        monkeypatch.setattr(module, "time", clock)
+    backend, found = build(model(tiny.language_model("tiny", architecture))), []
+    backend._network.register_forward_hook(lambda *_: setattr(clock, "now", next(passes)))
+    backend.generate([request("Hello", max_tokens=1)], lambda _, reply: found.append(reply.latency))
+    assert found == [1]
+
+
+@needs_onednn
 def test_int8_stays_close_to_float_despite_outliers():
     torch.manual_seed(0)
-    linear, inputs = torch.nn.Linear(256, 64), torch.randn(3, 7, 256)
-    inputs[..., 0] = 100
-    linear.weight.data[:, 0] = 0
-    error = int8.Int8Linear(linear)(inputs) - linear(inputs)
-    assert error.norm() / linear(inputs).norm() < 0.1
+    weight, inputs = torch.randn(64, 256), torch.randn(3, 7, 256)
+    inputs[..., 0], weight[:, 0] = 100, 0
+    exact = inputs @ weight.T
+    assert (int8.kernel(weight)(inputs) - exact).norm() / exact.norm() < 0.1
 
 
-def test_an_int8_model_stays_close_to_its_float_self():
-    tiny.language_model("tiny", initializer_range=0.1)
+@needs_onednn
+@pytest.mark.parametrize("join_siblings", [True, False])
+@pytest.mark.parametrize(("kernel", "tolerance"), [(int8.kernel, 0.05), (linear.float32, 1e-5)])
+def test_a_rebuilt_model_stays_close_to_its_plain_self(kernel, tolerance, join_siblings):
+    tiny.language_model("tiny", "qwen2", initializer_range=0.1)
     network, ids = AutoModelForCausalLM.from_pretrained("tiny"), torch.arange(40).view(2, 20)
+    for name, parameter in network.named_parameters():
+        if name.endswith("bias"):
+            torch.nn.init.normal_(parameter)
     with torch.inference_mode():
         exact = network(ids).logits
-        error = int8.quantize(network)(ids).logits - exact
-    assert 0 < error.norm() / exact.norm() < 0.05
+        error = linear.rebuild(network, kernel, join_siblings)(ids).logits - exact
+    assert not any(type(module) is torch.nn.Linear for module in network.modules())
+    assert error.norm() / exact.norm() < tolerance
 
 
-@pytest.mark.skipif("fbgemm" not in torch.backends.quantized.supported_engines, reason="needs an x86 processor")
-def test_both_integer_kernels_agree_at_the_largest_values():
+@needs_onednn
+def test_the_integer_product_is_exact_at_the_largest_values():
     torch.manual_seed(0)
     weight = (torch.randn(64, 256).sign() * int8.WEIGHT_STEPS).to(torch.int8)
-    rows, scale = weight[:9].sign() * float(int8.INPUT_STEPS), torch.rand(64)
-    for kernel in (int8._fbgemm, int8._int_mm):
-        torch.testing.assert_close(kernel(weight, scale)(rows.clone()), rows @ weight.float().T * scale)
+    rows, scale = weight[:9].sign() * int8.INPUT_STEPS, 2.0 ** torch.randint(-4, 4, [64])
+    assert torch.equal(int8.integer_product(weight, scale)(rows), (rows.long() @ weight.long().T) * scale)
 
 
 @pytest.mark.parametrize(
-    ("bf16", "vnni", "engine", "dtype"),
-    [
-        (True, True, "x86", "bfloat16"),
-        (False, True, "none", "int8"),
-        (False, False, "x86", "int8"),
-        (False, False, "qnnpack", "float32"),
-    ],
+    ("bf16", "onednn", "dtype"), [(True, True, "bfloat16"), (False, True, "int8"), (False, False, "float32")]
 )
-def test_the_dtype_follows_the_processor(monkeypatch, bf16, vnni, engine, dtype):
+def test_the_dtype_follows_the_processor(monkeypatch, bf16, onednn, dtype):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bf16)
-    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: vnni)
-    monkeypatch.setattr(torch.backends, "quantized", SimpleNamespace(engine=engine))
+    monkeypatch.setattr(hardware, "has_onednn", lambda: onednn)
     assert hardware.pick_dtype("cpu") == dtype
+
+
+def test_int8_is_refused_where_it_has_no_kernel(monkeypatch):
+    monkeypatch.setattr(hardware, "has_onednn", lambda: False)
+    with pytest.raises(UsageError, match="int8 needs an x86 processor"):
+        hardware.pick_device(dtype="int8")
 
 
 @pytest.mark.parametrize(("cuda", "mps", "device"), [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")])

@@ -10,6 +10,8 @@ def pick_device(wanted: str | None = None, dtype: str = "auto") -> str:
     choices = ["cpu"] if dtype == "int8" else [name for name, present in available.items() if present]
     if wanted and wanted.partition(":")[0] not in choices:
         raise UsageError(f"The device {wanted!r} cannot run {dtype} here. Choose from: {', '.join(choices)}.")
+    if dtype == "int8" and not has_onednn():
+        raise UsageError("int8 needs an x86 processor with AVX2. Set `dtype` to float32 or auto.")
     return wanted or choices[0]
 
 
@@ -21,12 +23,9 @@ def pick_dtype(device: str) -> str:
     # Emulated bfloat16 is several times slower than float32.
     if torch.cpu._is_avx512_bf16_supported():
         return "bfloat16"
-    return "int8" if integer_kernel() else "float32"
+    return "int8" if has_onednn() else "float32"
 
 
-def integer_kernel() -> str | None:
-    """What multiplies 8-bit matrices quickly here, if anything does."""
-    if torch.cpu._is_vnni_supported():
-        return "int_mm"
-    has_fbgemm = torch.backends.quantized.engine in ("x86", "fbgemm") and hasattr(torch.ops.quantized, "linear_prepack")
-    return "fbgemm" if has_fbgemm and hasattr(torch, "_make_per_channel_quantized_tensor") else None
+def has_onednn() -> bool:
+    """Whether oneDNN's kernels are quick here. On ARM its 8-bit ones are untried."""
+    return bool(torch.backends.mkldnn.is_available()) and torch.backends.cpu.get_cpu_capability().startswith("AVX")

@@ -3,18 +3,19 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM
 
 from fairsay.tasks.generate.backends.chat import Chat
-from fairsay.tasks.generate.backends.hf import int8, packed, padded
+from fairsay.tasks.generate.backends.hf import int8, linear, packed, padded
 from fairsay.tasks.generate.backends.hf.row import Row
 from fairsay.tasks.method.errors import StoppedError
 from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import loading
-from fairsay.tasks.models.hardware import pick_device
+from fairsay.tasks.models.hardware import has_onednn, pick_device
 from fairsay.tasks.store.meter import Record
 from fairsay.tasks.store.rows import batched
 
@@ -30,10 +31,7 @@ class Transformers:
         log.info("Loading %s on %s in %s.", model.name, device, spec.dtype)
         self._model = model
         self._chat = Chat(model)
-        if spec.dtype == "int8":
-            self._network = int8.quantize(loading.weights(AutoModelForCausalLM, model, "auto"))
-        else:
-            self._network = loading.weights(AutoModelForCausalLM, model, getattr(torch, spec.dtype)).to(device)
+        self._network = _network(model, device)
         self._context = loading.context_size(model, self._network.config, self._chat.tokenizer)
         ends = self._network.generation_config.eos_token_id
         self._ends = {*(ends if isinstance(ends, list) else [ends]), self._chat.tokenizer.eos_token_id} - {None}
@@ -52,6 +50,7 @@ class Transformers:
 
     def close(self) -> None:
         del self._network
+        linear.release()
         loading.release()
 
     def _rows(self, requests: Iterable[Request], record: Record) -> Iterator[Row]:
@@ -61,6 +60,17 @@ class Transformers:
                 record(prompt.request, refusal)
             else:
                 yield Row(prompt, self._ends, self._chat.may_be_verdict)
+
+
+def _network(model: Model, device: str) -> Any:
+    dtype = model.spec.dtype
+    network = loading.weights(AutoModelForCausalLM, model, "auto" if dtype == "int8" else getattr(torch, dtype))
+    known = packed.supports(network)
+    if dtype == "int8":
+        return linear.rebuild(network, int8.kernel, join_siblings=known)
+    if (dtype, device) == ("float32", "cpu") and known and has_onednn():
+        return linear.rebuild(network, linear.float32, join_siblings=True)
+    return network.to(device)
 
 
 load = Transformers

@@ -150,8 +150,8 @@ def _singles(step: Pass, layer: int, lanes: Tensor, queries: Tensor, fresh: Tens
         step.stems, grouped.split(sizes), outputs.split(sizes), weights.split(sizes), strict=True
     ):
         if stem.ids:
-            parts = _partial(asking.transpose(0, 1).reshape(heads, -1, width), stem.layers[layer])
-            shared, shared_weight = (part.unflatten(1, (size, -1)).transpose(0, 1) for part in parts)
+            parts = _partial(asking.transpose(0, 1).reshape(1, heads, -1, width), stem.layers[layer][:, None])
+            shared, shared_weight = (part[0].unflatten(1, (size, -1)).transpose(0, 1) for part in parts)
             output.lerp_(shared, (shared_weight - weight).sigmoid_().to(output.dtype))
     return outputs.flatten(1, 2)
 
@@ -159,6 +159,15 @@ def _singles(step: Pass, layer: int, lanes: Tensor, queries: Tensor, fresh: Tens
 def _partial(queries: Tensor, known: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """Attention over some of the positions, and the log of their total weight, by which parts combine."""
     keys, values = known
+    if queries.is_cpu:  # Three times quicker on a stem. The public function does not give the weight.
+        outputs, weights = torch._scaled_dot_product_flash_attention_for_cpu(
+            queries, keys, values, attn_mask=mask, scale=1
+        )
+        return outputs, weights[..., None]
+    return _partial_on_any_device(queries, keys, values, mask)
+
+
+def _partial_on_any_device(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
     scores = (queries @ keys.mT).float()
     if mask is not None:
         scores += mask

@@ -46,6 +46,7 @@ def generate(network: Any, windows: Iterable[list[Row]], batch_size: int) -> Ite
         # With budget left, every earlier stem is complete after this pass, so what comes next can read it.
         while budget > 0 and _has_room(active, batch_size) and (arrival := next(waiting, None)):
             if isinstance(arrival, Lane):
+                arrival.row.start()
                 taken = {slot.index for slot in active if isinstance(slot, Lane)}
                 arrival.index = next(index for index in count() if index not in taken)
             arrival.new = min(len(arrival.pending()), budget)
@@ -69,7 +70,7 @@ def _arrivals(windows: Iterable[list[Row]]) -> Iterator[Stem | Lane]:
     for window in windows:
         for ids, rows in _families(window):
             if ids != stem.ids:
-                stem = Stem(ids, filled=max(0, min(_shared(ids, stem.ids), len(ids) - 1)), donor=stem)
+                stem = Stem(ids, filled=max(0, min(shared_length(ids, stem.ids), len(ids) - 1)), donor=stem)
                 if ids:
                     yield stem
             yield from (Lane(row, stem) for row in rows)
@@ -82,7 +83,7 @@ def _families(window: list[Row]) -> Iterator[tuple[list[int], list[Row]]]:
     longest = 0
     for row in window:
         ids = row.prompt.ids[:-1]  # The last token is always a row's own: its logits start the reply.
-        shared, longest = _shared(stem, ids), max(longest, len(ids))
+        shared, longest = shared_length(stem, ids), max(longest, len(ids))
         if rows and shared * len(rows) >= len(stem) * (len(rows) - 1) and longest - shared <= LONGEST_BRANCH:
             stem = stem[:shared]
         else:
@@ -94,7 +95,7 @@ def _families(window: list[Row]) -> Iterator[tuple[list[int], list[Row]]]:
         yield stem, rows
 
 
-def _shared(one: list[int], other: list[int]) -> int:
+def shared_length(one: list[int], other: list[int]) -> int:
     limit = min(len(one), len(other))
     return next((index for index in range(limit) if one[index] != other[index]), limit)
 

@@ -31,6 +31,8 @@ def _fill(network: Any, batch: list[Row], cap: int) -> None:
     def done(*_: Any, **__: Any) -> torch.Tensor:
         return torch.tensor([row.done for row in batch], device=network.device)
 
+    for row in batch:
+        row.start()
     prompts = [row.prompt.ids for row in batch]
     width = max(map(len, prompts))
     network.generate(

@@ -23,8 +23,10 @@ class Row:
     def done(self) -> bool:
         return self.stopped or len(self.tokens) >= self.prompt.max_tokens
 
+    def start(self) -> None:
+        self.started = time.monotonic()
+
     def choose(self, logits: torch.Tensor) -> int:
-        self.started = self.started or time.monotonic()
         logits = logits.float().cpu()
         if temperature := self.prompt.request.temperature:
             cumulative = (logits / temperature).softmax(-1).cumsum(-1)
