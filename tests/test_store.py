@@ -99,7 +99,10 @@ def test_a_write_that_the_system_refuses_midway_stops_the_run_resumably(app, end
     assert 206 < len(endpoint.take()) <= 208
 
 
-def test_a_signal_during_a_query_stays_an_interrupt():
+def test_a_signal_during_a_query_stays_an_interrupt(request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+
     def endless():
         with Workspace.open().guard(), database.connect() as connection:
             threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
