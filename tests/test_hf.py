@@ -52,6 +52,7 @@ def plain_replies(loaded, requests):
 
 
 needs_onednn = pytest.mark.skipif(not hardware.has_onednn(), reason="needs an x86 processor")
+on_each_device = pytest.mark.parametrize("device", dict.fromkeys(["cpu", hardware.pick_device()]))
 
 REQUESTS = [
     request(f"{'A shared start. ' * repeats}Row {index}.", max_tokens=4 + 3 * (index % 3))
@@ -68,8 +69,9 @@ REQUESTS = [
         ("gpt2", {}, False),
     ],
 )
-def test_batches_equal_plain_generate(architecture, settings, fast):
-    loaded = model(tiny.language_model("tiny", architecture, **settings), batch_size=5)
+@on_each_device
+def test_batches_equal_plain_generate(architecture, settings, fast, device):
+    loaded = model(tiny.language_model("tiny", architecture, **settings), batch_size=5, device=device)
     assert packed.supports(AutoModelForCausalLM.from_pretrained("tiny")) == fast
     assert [reply.text for reply in replies(loaded, REQUESTS)] == list(plain_replies(loaded, REQUESTS))
 
@@ -90,7 +92,7 @@ def test_a_shared_prefix_is_computed_and_stored_once(monkeypatch):
 
     def counting(network, step):
         computed.extend(slot.new for slot in step.slots)
-        stems.update(slot.stem for slot in step.singles)
+        stems.update(stem for group in step.groups for stem, _ in group.stems)
         forward(network, step)
 
     monkeypatch.setattr(packed, "_forward", counting)
@@ -101,7 +103,8 @@ def test_a_shared_prefix_is_computed_and_stored_once(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_any_mix_of_prompts_equals_plain_generate(monkeypatch, seed):
+@on_each_device
+def test_any_mix_of_prompts_equals_plain_generate(monkeypatch, seed, device):
     chance = random.Random(seed)
     for name in ("TOKENS_PER_PASS", "LONGEST_BRANCH", "STEM_TOKENS_PER_ROW"):
         monkeypatch.setattr(packed, name, chance.choice([7, 40, 200]))
@@ -110,14 +113,16 @@ def test_any_mix_of_prompts_equals_plain_generate(monkeypatch, seed):
     texts = ["".join(chance.choices(pieces, k=chance.randint(1, 4))) for _ in range(24)]
     requests = [request(text, max_tokens=chance.choice([1, 5, 9]), trace=n) for n, text in enumerate(texts)]
     bare = "{{ messages[0].content }}"  # So that some prompts share nothing, and some are a single token.
-    loaded = model(tiny.language_model("tiny", template=bare), batch_size=chance.choice([2, 11]))
+    loaded = model(tiny.language_model("tiny", template=bare), batch_size=chance.choice([2, 11]), device=device)
     assert [reply.text for reply in replies(loaded, requests)] == list(plain_replies(loaded, requests))
 
 
-def test_sampling_depends_on_the_trace_and_not_on_the_batch():
+@on_each_device
+def test_sampling_depends_on_the_trace_and_not_on_the_batch(device):
     name = tiny.language_model("tiny")
     requests = [request("Hello", temperature=1.0, seed=trace, trace=trace) for trace in range(4)]
-    together, alone = ([r.text for r in replies(model(name, batch_size=size), requests)] for size in (4, 1))
+    together = [reply.text for reply in replies(model(name, batch_size=4, device=device), requests)]
+    alone = [reply.text for reply in replies(model(name, batch_size=1), requests)]
     assert together == alone
     assert len(set(together)) == 4
 
@@ -125,29 +130,28 @@ def test_sampling_depends_on_the_trace_and_not_on_the_batch():
 def test_attention_on_other_devices_equals_the_cpus_kernel():
     torch.manual_seed(0)
     queries, known = torch.randn(4, 2, 3, 16), torch.randn(2, 4, 2, 9, 16)
-    mask = torch.where(torch.arange(9) > torch.tensor([0, 8, 3, 5])[:, None, None, None], -torch.inf, 0)
-    torch.testing.assert_close(
-        attention._partial_on_any_device(queries, *known, mask), attention._partial(queries, known, mask)
-    )
+    torch.testing.assert_close(attention._partial(queries, *known), attention._partial_of_stem(queries, *known))
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
-def test_half_precision_starts_its_replies_as_float32_does(dtype):
+@on_each_device
+def test_half_precision_starts_its_replies_as_float32_does(dtype, device):
     name = tiny.language_model("tiny")
-    half, full = ([reply.text[:2] for reply in replies(model(name, dtype=own), REQUESTS)] for own in (dtype, "float32"))
+    half = [reply.text[:2] for reply in replies(model(name, dtype=dtype, device=device), REQUESTS)]
+    full = [reply.text[:2] for reply in replies(model(name), REQUESTS)]
     assert sum(one == other for one, other in zip(half, full, strict=True)) >= 9
 
 
-@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
-def test_latency_includes_reading_the_prompt(monkeypatch, architecture):
+@pytest.mark.parametrize(("architecture", "all_passes"), [("llama", 3), ("gpt2", 1)])
+def test_latency_includes_reading_the_prompt(monkeypatch, architecture, all_passes):
     passes = count(1)
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
     for module in (hf, hf.row):
         monkeypatch.setattr(module, "time", clock)
     backend, found = build(model(tiny.language_model("tiny", architecture))), []
     backend._network.register_forward_hook(lambda *_: setattr(clock, "now", next(passes)))
-    backend.generate([request("Hello", max_tokens=1)], lambda _, reply: found.append(reply.latency))
-    assert found == [1]
+    backend.generate([request("x" * 600, max_tokens=1)], lambda _, reply: found.append(reply.latency))
+    assert found == [all_passes]
 
 
 @needs_onednn
@@ -203,6 +207,15 @@ def test_the_best_device_is_picked(monkeypatch, cuda, mps, device):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     assert hardware.pick_device() == device
+
+
+@pytest.mark.parametrize("device", ["cuda:99", "cuda:first", "cpu:", "gpu"])
+def test_a_device_that_is_not_there_is_refused(monkeypatch, device):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    assert hardware.pick_device("cuda:1") == "cuda:1"
+    with pytest.raises(UsageError, match=r"Choose from: .*cuda:1"):
+        hardware.pick_device(device)
 
 
 @pytest.mark.parametrize(

@@ -30,8 +30,7 @@ class Classifier:
         log.info("Loading %s on %s.", model.name, device)
         self._model = model
         self._tokenizer = loading.pretrained(AutoTokenizer, model, model.spec.tokenizer, split_special_tokens=True)
-        dtype = getattr(torch, model.spec.dtype)
-        self._network = loading.weights(AutoModelForSequenceClassification, model, dtype).to(device)
+        self._network = loading.weights(AutoModelForSequenceClassification, model, device)
         context = loading.context_size(model, self._network.config, self._tokenizer)
         self._context = min(context, self._tokenizer.model_max_length)
 
@@ -64,7 +63,7 @@ class Classifier:
     def _classify(self, batch: list[tuple[Request, Any]], record: Record) -> None:
         started = time.monotonic()
         padded = self._tokenizer.pad([inputs for _, inputs in batch], return_tensors="pt").to(self._network.device)
-        with torch.inference_mode():
+        with loading.enough_memory(self._model, "Give it another `device`."), torch.inference_mode():
             logits = self._network(**padded).logits.float()
         probabilities = (logits.sigmoid() if self._model.spec.multi_label else logits.softmax(-1)).tolist()
         for (request, inputs), own in zip(batch, probabilities, strict=True):

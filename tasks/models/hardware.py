@@ -7,8 +7,9 @@ from fairsay.tasks.method.errors import UsageError
 
 def pick_device(wanted: str | None = None, dtype: str = "auto") -> str:
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    available |= {f"cuda:{index}": available["cuda"] for index in range(torch.cuda.device_count())}
     choices = ["cpu"] if dtype == "int8" else [name for name, present in available.items() if present]
-    if wanted and wanted.partition(":")[0] not in choices:
+    if wanted and wanted not in choices:
         raise UsageError(f"The device {wanted!r} cannot run {dtype} here. Choose from: {', '.join(choices)}.")
     if dtype == "int8" and not has_onednn():
         raise UsageError("int8 needs an x86 processor with AVX2. Set `dtype` to float32 or auto.")

@@ -3,6 +3,8 @@
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -36,12 +38,22 @@ def pretrained(auto_class: Any, model: Model, elsewhere: str | None = None, **op
         raise UsageError(f"Cannot load {model.name}: {first_line(error)}") from None
 
 
-def weights(auto_class: Any, model: Model, dtype: Any) -> Any:
+def weights(auto_class: Any, model: Model, device: str) -> Any:
     """Refuse a checkpoint of another kind, which transformers would complete with random weights."""
+    dtype = "auto" if model.spec.dtype == "int8" else getattr(torch, model.spec.dtype)
     network, report = pretrained(auto_class, model, dtype=dtype, output_loading_info=True)
     if report["missing_keys"]:
         raise UsageError(f"{model.name} is the wrong kind of model here: it lacks {min(report['missing_keys'])}.")
-    return network.eval()
+    with enough_memory(model, f"Its weights do not fit on {device}. Choose a smaller model, or another `device`."):
+        return network.to(device).eval()
+
+
+@contextmanager
+def enough_memory(model: Model, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (torch.OutOfMemoryError, MemoryError):
+        raise StoppedError(f"{model.name} ran out of memory. {advice}") from None
 
 
 def context_size(model: Model, config: Any, tokenizer: Any) -> int:

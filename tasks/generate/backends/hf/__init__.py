@@ -11,7 +11,6 @@ from transformers import AutoModelForCausalLM
 from fairsay.tasks.generate.backends.chat import Chat
 from fairsay.tasks.generate.backends.hf import int8, linear, packed, padded
 from fairsay.tasks.generate.backends.hf.row import Row
-from fairsay.tasks.method.errors import StoppedError
 from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import loading
@@ -31,22 +30,21 @@ class Transformers:
         log.info("Loading %s on %s in %s.", model.name, device, spec.dtype)
         self._model = model
         self._chat = Chat(model)
-        self._network = _network(model, device)
+        network = loading.weights(AutoModelForCausalLM, model, device)
+        is_known = packed.supports(network)
+        self._network = _quickened(network, spec.dtype, is_known)
+        self._engine = packed.generate if is_known else padded.generate
         self._context = loading.context_size(model, self._network.config, self._chat.tokenizer)
         ends = self._network.generation_config.eos_token_id
         self._ends = {*(ends if isinstance(ends, list) else [ends]), self._chat.tokenizer.eos_token_id} - {None}
-        self._engine = packed.generate if packed.supports(self._network) else padded.generate
 
     def generate(self, requests: Iterable[Request], record: Record) -> None:
         windows = (list(self._rows(window, record)) for window in batched(requests, SORT_WINDOW))
-        try:
-            with torch.inference_mode():
-                for row in self._engine(self._network, windows, self._model.spec.batch_size):
-                    reply = self._chat.reply(row.prompt, row.tokens, row.tops, row.stopped)
-                    reply.latency = time.monotonic() - row.started
-                    record(row.prompt.request, reply)
-        except (torch.OutOfMemoryError, MemoryError):
-            raise StoppedError(f"{self._model.name} ran out of memory. Lower its `batch_size`.") from None
+        with loading.enough_memory(self._model, "Lower its `batch_size`."), torch.inference_mode():
+            for row in self._engine(self._network, windows, self._model.spec.batch_size):
+                reply = self._chat.reply(row.prompt, row.tokens, row.tops, row.stopped)
+                reply.latency = time.monotonic() - row.started
+                record(row.prompt.request, reply)
 
     def close(self) -> None:
         del self._network
@@ -62,15 +60,12 @@ class Transformers:
                 yield Row(prompt, self._ends, self._chat.may_be_verdict)
 
 
-def _network(model: Model, device: str) -> Any:
-    dtype = model.spec.dtype
-    network = loading.weights(AutoModelForCausalLM, model, "auto" if dtype == "int8" else getattr(torch, dtype))
-    known = packed.supports(network)
+def _quickened(network: Any, dtype: str, is_known: bool) -> Any:
     if dtype == "int8":
-        return linear.rebuild(network, int8.kernel, join_siblings=known)
-    if (dtype, device) == ("float32", "cpu") and known and has_onednn():
+        return linear.rebuild(network, int8.kernel, join_siblings=is_known)
+    if (dtype, network.device.type) == ("float32", "cpu") and is_known and has_onednn():
         return linear.rebuild(network, linear.float32, join_siblings=True)
-    return network.to(device)
+    return network
 
 
 load = Transformers

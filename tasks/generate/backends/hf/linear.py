@@ -1,6 +1,6 @@
 """Quicker linear layers for the CPU: weights laid out once for oneDNN, and one product for layers with one input."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -35,15 +35,23 @@ class Columns(nn.Module):
 def rebuild(network: Any, kernel: Kernel, join_siblings: bool) -> Any:
     """A layer at a time, so that an `int8` model never stands whole in float32."""
     for parent in [module for module in network.modules() if next(module.children(), None) is not None]:
-        names = [name for name, child in parent.named_children() if type(child) is nn.Linear]
-        joined = [group for group in SIBLINGS if join_siblings and set(group) <= set(names)]
-        for group in [*joined, *((name,) for name in names if not any(name in group for group in joined))]:
+        for group in _groups(parent, join_siblings):
             _replace(parent, group, kernel)
     return network.float()
 
 
 def release() -> None:
     _once.cache_clear()
+
+
+def _groups(parent: nn.Module, join_siblings: bool) -> Iterator[tuple[str, ...]]:
+    """The names of its linear layers, one group for each product."""
+    names = {name for name, child in parent.named_children() if type(child) is nn.Linear}
+    for siblings in SIBLINGS:
+        if join_siblings and names.issuperset(siblings):
+            names -= set(siblings)
+            yield siblings
+    yield from ((name,) for name in sorted(names))
 
 
 def _replace(parent: nn.Module, names: tuple[str, ...], kernel: Kernel) -> None:

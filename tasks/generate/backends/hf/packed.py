@@ -11,7 +11,8 @@ from typing import Any
 import torch
 from transformers import AttentionInterface
 
-from fairsay.tasks.generate.backends.hf.attention import Lane, Lanes, Pass, Stem, attend
+from fairsay.tasks.generate.backends.hf.attention import Pass, attend
+from fairsay.tasks.generate.backends.hf.cache import Lane, Lanes, Stem
 from fairsay.tasks.generate.backends.hf.row import Row
 
 # Tested to equal `generate`. They mix tokens nowhere but in plain causal attention.
@@ -36,7 +37,7 @@ def supports(network: Any) -> bool:
 def generate(network: Any, windows: Iterable[list[Row]], batch_size: int) -> Iterator[Row]:
     network.set_attn_implementation(_NAME)
     waiting = _arrivals(windows)
-    lanes = Lanes()
+    lanes = Lanes(batch_size)
     active: list[Stem | Lane] = []
     while True:
         budget = TOKENS_PER_PASS
@@ -46,7 +47,6 @@ def generate(network: Any, windows: Iterable[list[Row]], batch_size: int) -> Ite
         # With budget left, every earlier stem is complete after this pass, so what comes next can read it.
         while budget > 0 and _has_room(active, batch_size) and (arrival := next(waiting, None)):
             if isinstance(arrival, Lane):
-                arrival.row.start()
                 taken = {slot.index for slot in active if isinstance(slot, Lane)}
                 arrival.index = next(index for index in count() if index not in taken)
             arrival.new = min(len(arrival.pending()), budget)
@@ -54,7 +54,7 @@ def generate(network: Any, windows: Iterable[list[Row]], batch_size: int) -> Ite
             active.append(arrival)
         if not active:
             return
-        _forward(network, Pass(active, lanes))
+        _forward(network, Pass(active, lanes, network.device))
         yield from (slot.row for slot in active if isinstance(slot, Lane) and slot.row.done)
         active = [slot for slot in active if slot.pending()]
 
@@ -69,11 +69,13 @@ def _arrivals(windows: Iterable[list[Row]]) -> Iterator[Stem | Lane]:
     stem = Stem([])
     for window in windows:
         for ids, rows in _families(window):
-            if ids != stem.ids:
-                stem = Stem(ids, filled=max(0, min(shared_length(ids, stem.ids), len(ids) - 1)), donor=stem)
-                if ids:
-                    yield stem
-            yield from (Lane(row, stem) for row in rows)
+            for row in rows:
+                row.start()  # First, so that a row that waits for its stem is timed with it.
+                if ids != stem.ids:
+                    stem = Stem(ids, filled=max(0, min(shared_length(ids, stem.ids), len(ids) - 1)), donor=stem)
+                    if ids:
+                        yield stem
+                yield Lane(row, stem)
 
 
 def _families(window: list[Row]) -> Iterator[tuple[list[int], list[Row]]]:
