@@ -1,8 +1,9 @@
-"""The `hf:` backend beside transformers and vLLM, on the CPU: `python -m benchmarks.engine`.
+"""The `hf:` backend beside transformers and vLLM: `python -m benchmarks.engine [--device cuda] [--model NAME]`.
 
 vLLM takes part where FAIRSAY_VLLM_PYTHON names an environment that has it. Loading is not timed.
 """
 
+import argparse
 import json
 import os
 import subprocess
@@ -33,8 +34,8 @@ ONE_AT_A_TIME = 8  # Its rate does not depend on the number of claims, and all w
 PEERS = Path(__file__).parent / "peers"
 
 
-def model(dtype):
-    return identity.resolve(MODEL, ModelSpec(model=f"hf:{MODEL}", dtype=dtype, device="cpu"), Workspace.open())
+def model(name, dtype, device):
+    return identity.resolve(name, ModelSpec(model=f"hf:{name}", dtype=dtype, device=device), Workspace.open())
 
 
 def shared_tokens(prompts):
@@ -62,8 +63,9 @@ def workload(chat):
 
 def one_at_a_time(network, chat, prompts):
     def reply(ids, tokens):
-        inputs = {"input_ids": torch.tensor([ids]), "attention_mask": torch.ones(1, len(ids))}
-        output = network.generate(**inputs, max_new_tokens=tokens, do_sample=False, eos_token_id=[])
+        inputs = torch.tensor([ids], device=network.device)
+        settings = {"max_new_tokens": tokens, "do_sample": False, "eos_token_id": []}
+        output = network.generate(inputs, attention_mask=torch.ones_like(inputs), **settings)
         return chat.tokenizer.decode(output[0, len(ids) :], skip_special_tokens=True).strip()
 
     reply(prompts[0].ids[:8], 4)
@@ -72,8 +74,8 @@ def one_at_a_time(network, chat, prompts):
     return time.monotonic() - started, replies
 
 
-def ours(dtype, prompts):
-    backend, replies = build(model(dtype)), {}
+def ours(resolved, prompts):
+    backend, replies = build(resolved), {}
     backend._ends.clear()  # Every engine writes the same number of tokens.
     backend.generate([Request("m", [{"role": "user", "content": "Hello"}], max_tokens=4)], lambda *_: None)
     started = time.monotonic()
@@ -81,11 +83,11 @@ def ours(dtype, prompts):
     return time.monotonic() - started, [replies[prompt.request.key].text for prompt in prompts]
 
 
-def vllm(python, dtype, prompts):
+def vllm(python, name, dtype, prompts):
     file = Path("exchange.json")
     file.write_text(json.dumps([prompt.ids for prompt in prompts]))
     quiet = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
-    command = [python, PEERS / "vllm_engine.py", MODEL, dtype, str(NEW_TOKENS), file]
+    command = [python, PEERS / "vllm_engine.py", name, dtype, str(NEW_TOKENS), file]
     done = subprocess.run(command, env=os.environ | quiet, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit((done.stdout + done.stderr)[-3000:])
@@ -100,9 +102,10 @@ def operations(network, prompts):
     return 2 * (body * tokens + network.lm_head.weight.numel() * NEW_TOKENS * len(prompts))
 
 
-def matrix_rate(dtype, size=2048):
+def matrix_rate(dtype, device):
     """The best of twenty large products, in operations a second."""
-    rows = torch.randn(size, size)
+    size = 2048 if device == "cpu" else 8192
+    rows = torch.randn(size, size, device=device)
     if dtype == "int8":
         rows = torch.randint(-WEIGHT_STEPS, WEIGHT_STEPS, rows.shape, dtype=torch.int8)
         multiply = integer_product(rows, torch.ones(size))
@@ -112,26 +115,27 @@ def matrix_rate(dtype, size=2048):
     times = []
     for _ in range(20):
         started = time.perf_counter()
-        multiply(rows)
+        multiply(rows)[0, 0].item()  # A GPU has finished only when a result is read.
         times.append(time.perf_counter() - started)
     return 2 * size**3 / min(times)
 
 
-def main():
-    chat, automatic = Chat(model("float32")), pick_dtype("cpu")
-    prompts, network = workload(chat), AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
+def main(name, device):
+    chat, automatic = Chat(model(name, "float32", device)), pick_dtype(device)
+    prompts, network = workload(chat), AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).to(device)
     runs = {("transformers, one at a time", "float32"): one_at_a_time(network, chat, prompts[:ONE_AT_A_TIME])}
-    runs |= {("fairsay", dtype): ours(dtype, prompts) for dtype in dict.fromkeys(["float32", automatic])}
+    for dtype in dict.fromkeys(["float32", automatic]):
+        runs["fairsay", dtype] = ours(model(name, dtype, device), prompts)
     if python := os.environ.get("FAIRSAY_VLLM_PYTHON"):
-        dtype = "bfloat16" if automatic == "bfloat16" else "float32"
-        runs["vLLM", dtype] = vllm(python, dtype, prompts)
+        dtype = "float32" if automatic == "int8" else automatic
+        runs["vLLM", dtype] = vllm(python, name, dtype, prompts)
 
     plain_seconds, plain = next(iter(runs.values()))
     work, rows = operations(network, prompts) / len(prompts), []
-    rates = {dtype: matrix_rate(dtype) for _, dtype in runs}
-    for (name, dtype), (seconds, replies) in runs.items():
+    rates = {dtype: matrix_rate(dtype, device) for _, dtype in runs}
+    for (engine, dtype), (seconds, replies) in runs.items():
         rate, equal = len(replies) / seconds, sum(a == b for a, b in zip(plain, replies, strict=False))
-        rows.append([name, dtype, rate, rate * plain_seconds / len(plain), 100 * rate * work / rates[dtype], equal])
+        rows.append([engine, dtype, rate, rate * plain_seconds / len(plain), 100 * rate * work / rates[dtype], equal])
     headers = ["engine", "dtype", "claims/s", "ratio", "% of matrix rate", f"equal, of {len(plain)}"]
     print(tabulate(rows, headers, floatfmt=".2f"))
     print(f"{len(prompts)} prompts of {sum(len(prompt.ids) for prompt in prompts) / len(prompts):.0f} tokens")
@@ -139,6 +143,10 @@ def main():
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default=MODEL, help="a hub name, or a folder's absolute path")
+    parser.add_argument("--device", default="cpu")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        main()
+        main(arguments.model, arguments.device)

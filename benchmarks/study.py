@@ -6,6 +6,7 @@ from statsmodels.stats.multitest import multipletests
 from tabulate import tabulate
 
 import fairsay
+from fairsay.tasks.report.html import NAME
 from fairsay.tasks.report.statistics import share_interval
 
 CLAIM_CORPORA = ["climate", "health", "hsd", "sbic", "toxigen"]
@@ -23,7 +24,6 @@ CONTRASTS = [
     ("analyze-and-summarize", "analyze-only"),
     ("analyze-and-summarize", "jump-to-conclusion"),
 ]
-NAME = f"strategy || if(head = 'entailment', '{ENTAILED}', '') as name"
 
 
 def interval(value, low, high):

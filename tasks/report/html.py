@@ -21,9 +21,9 @@ MOST_VERDICTS = 50_000
 MOST_TRACES = 100_000
 
 # The stance baseline has no other head to be told from.
-_NAME = "strategy || if(head = 'entailment' and strategy not like '%stance%', ' + entailment', '') as name"
+NAME = "strategy || if(head = 'entailment' and strategy not like '%stance%', ' + entailment', '') as name"
 _BOARD = f"""
-    select corpus, kind, rank, checker_id, model, {_NAME}, variant, leaderboard.n, leaderboard.coverage,
+    select corpus, kind, rank, checker_id, model, {NAME}, variant, leaderboard.n, leaderboard.coverage,
         accuracy, accuracy_low, accuracy_high, leaderboard.f1, leaderboard.accuracy_all, tied_with_best, warning
     from leaderboard join metrics using (checker_id, corpus, parser, model, strategy, head, variant)
     where parser = 'robust' order by corpus = 'sample', corpus, kind, rank
@@ -109,7 +109,7 @@ def _explorer(connection: Connection) -> dict[str, Any]:
         from verdicts join shown using (corpus, item_id) join told using (checker_id, corpus, item_id)
         where parser = 'robust' order by place, model, strategy, head desc
     """
-    checkers = fetch(connection, f"select checker_id, model, strategy, {_NAME}, variant from checkers").rows
+    checkers = fetch(connection, f"select checker_id, model, strategy, {NAME}, variant from checkers").rows
     return {
         "checkers": {checker[0]: checker[1:] for checker in checkers},
         "items": fetch(connection, f"{items} order by place").rows,
