@@ -11,11 +11,11 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from transformers import AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from fairsay.tasks.generate.backends import build, hf
 from fairsay.tasks.generate.backends.chat import Chat
-from fairsay.tasks.generate.backends.hf import attention, int8, linear, packed
+from fairsay.tasks.generate.backends.hf import attention, cache, int8, linear, packed
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import hardware, identity
@@ -127,6 +127,22 @@ def test_sampling_depends_on_the_trace_and_not_on_the_batch(device):
     assert len(set(together)) == 4
 
 
+@pytest.mark.parametrize(
+    ("layers", "heads", "dtype", "rows"),
+    [
+        (2, 1, "float32", 256),
+        (32, 5, "float32", 128),
+        (40, 8, "float32", 64),
+        (40, 8, "bfloat16", 128),
+        (24, 32, "float32", 16),
+    ],
+)
+def test_a_model_with_more_keys_and_values_gets_a_smaller_batch(layers, heads, dtype, rows):
+    config = AutoConfig.for_model("llama", num_hidden_layers=layers, num_key_value_heads=heads, head_dim=64)
+    network = SimpleNamespace(config=config, device=torch.device("cpu"), dtype=getattr(torch, dtype))
+    assert cache.rows_that_fit(network) == rows
+
+
 def test_attention_on_other_devices_equals_the_cpus_kernel():
     torch.manual_seed(0)
     queries, known = torch.randn(4, 2, 3, 16), torch.randn(2, 4, 2, 9, 16)
@@ -148,7 +164,7 @@ def test_latency_includes_reading_the_prompt(monkeypatch, architecture, all_pass
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
     for module in (hf, hf.row):
         monkeypatch.setattr(module, "time", clock)
-    backend, found = build(model(tiny.language_model("tiny", architecture))), []
+    backend, found = build(model(tiny.language_model("tiny", architecture), batch_size=1)), []
     backend._network.register_forward_hook(lambda *_: setattr(clock, "now", next(passes)))
     backend.generate([request("x" * 600, max_tokens=1)], lambda _, reply: found.append(reply.latency))
     assert found == [all_passes]

@@ -39,7 +39,7 @@ class ModelSpec(BaseModel):
     device: str | None = None
     chat_template: str | None = None
     trust_remote_code: bool = False
-    batch_size: PositiveInt = 64
+    batch_size: PositiveInt | None = None
     engine: dict[str, Any] = {}
 
     # Classifiers. `labels` and `multi_label` come from the model's config unless they are stated.

@@ -9,7 +9,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from fairsay.tasks.generate.backends.chat import Chat
-from fairsay.tasks.generate.backends.hf import int8, linear, packed, padded
+from fairsay.tasks.generate.backends.hf import cache, int8, linear, packed, padded
 from fairsay.tasks.generate.backends.hf.row import Row
 from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.vocabulary import Request
@@ -34,14 +34,16 @@ class Transformers:
         is_known = packed.supports(network)
         self._network = _quickened(network, spec.dtype, is_known)
         self._engine = packed.generate if is_known else padded.generate
+        self._batch_size = spec.batch_size or (cache.rows_that_fit(self._network) if is_known else padded.BATCH_SIZE)
         self._context = loading.context_size(model, self._network.config, self._chat.tokenizer)
         ends = self._network.generation_config.eos_token_id
         self._ends = {*(ends if isinstance(ends, list) else [ends]), self._chat.tokenizer.eos_token_id} - {None}
 
     def generate(self, requests: Iterable[Request], record: Record) -> None:
         windows = (list(self._rows(window, record)) for window in batched(requests, SORT_WINDOW))
-        with loading.enough_memory(self._model, "Lower its `batch_size`."), torch.inference_mode():
-            for row in self._engine(self._network, windows, self._model.spec.batch_size):
+        advice = f"Lower its `batch_size`, which is {self._batch_size}."
+        with loading.enough_memory(self._model, advice), torch.inference_mode():
+            for row in self._engine(self._network, windows, self._batch_size):
                 reply = self._chat.reply(row.prompt, row.tokens, row.tops, row.stopped)
                 reply.latency = time.monotonic() - row.started
                 record(row.prompt.request, reply)

@@ -41,7 +41,7 @@ class Pass:
         self.lanes = lanes
         self.stems = [slot for slot in active if isinstance(slot, Stem)]
         self.groups = [Group(members, device) for members in (reading, replying) if members]
-        self.slots = [*self.stems, *reading, *replying]
+        self.slots: list[Stem | Lane] = [*self.stems, *reading, *replying]
         self.width = max((lane.index + 1 for lane in own), default=0)
 
 
@@ -88,11 +88,11 @@ def _within_lanes(step: Pass, group: Group, layer: int, queries: Tensor, *fresh:
 
 def _fold(tokens: Tensor, rows: int) -> Tensor:
     """Query heads that share keys go in as further positions, so that the keys are read once."""
-    return tokens.unflatten(0, (rows, -1)).transpose(1, 2).flatten(2, 3)
+    return torch.unflatten(tokens, 0, (rows, -1)).transpose(1, 2).flatten(2, 3)
 
 
 def _unfold(folded: Tensor, sharing: int) -> Tensor:
-    return folded.unflatten(2, (-1, sharing)).transpose(1, 2).flatten(0, 1)
+    return torch.unflatten(folded, 2, (-1, sharing)).transpose(1, 2).flatten(0, 1)
 
 
 def _partial(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:

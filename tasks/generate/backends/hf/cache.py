@@ -1,12 +1,27 @@
 """Where keys and values are kept: a stem for the start that prompts share, and a lane for each row's own tokens."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
+import torch
 from torch import Tensor
 
 from fairsay.tasks.generate.backends.hf.row import Row
 
 LANE_GROWTH = 32
+TOKENS_PER_ROW = 768  # Its share of the stems, and a long lane.
+MEMORY = 8 * 2**30  # Fixed, as a batch that followed the free memory would change replies by their rounding.
+BATCH_SIZES = (256, 128, 64, 32, 16, 8, 4, 2)
+
+
+def rows_that_fit(network: Any) -> int:
+    """The largest batch whose keys and values fit in `MEMORY`, or in half of what the weights leave of a GPU."""
+    config, memory = network.config, MEMORY
+    if network.device.type == "cuda":
+        memory = (torch.cuda.mem_get_info(network.device)[1] - network.get_memory_footprint()) // 2
+    head = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    token = 2 * config.num_hidden_layers * config.num_key_value_heads * head * network.dtype.itemsize
+    return next((rows for rows in BATCH_SIZES if rows * TOKENS_PER_ROW * token <= memory), 1)
 
 
 @dataclass(eq=False)

@@ -17,7 +17,8 @@ from fairsay.tasks.generate.backends.hf.row import Row
 
 # Tested to equal `generate`. They mix tokens nowhere but in plain causal attention.
 ARCHITECTURES = ("granite", "llama", "mistral", "qwen2", "qwen3", "smollm3")
-TOKENS_PER_PASS = 256  # Enough to use the processor well, and few enough for Ctrl-C to be felt.
+# Enough to use the processor well, and few enough for Ctrl-C to be felt. A larger batch gets more.
+TOKENS_PER_PASS, PASS_TOKENS_PER_ROW = 256, 4
 STEM_TOKENS_PER_ROW = 384  # Bounds memory: long prompts that share little get a smaller batch.
 LONGEST_BRANCH = 192  # Every lane is as long as the longest, so a prompt that differs by more gets a stem of its own.
 _NAME = "fairsay_packed"
@@ -40,9 +41,9 @@ def generate(network: Any, windows: Iterable[list[Row]], batch_size: int) -> Ite
     lanes = Lanes(batch_size)
     active: list[Stem | Lane] = []
     while True:
-        budget = TOKENS_PER_PASS
+        budget = max(TOKENS_PER_PASS, PASS_TOKENS_PER_ROW * batch_size)
         for slot in active:
-            slot.new = min(len(slot.pending()), max(budget, 1))
+            slot.new = min(len(slot.pending()), budget)
             budget -= slot.new
         # With budget left, every earlier stem is complete after this pass, so what comes next can read it.
         while budget > 0 and _has_room(active, batch_size) and (arrival := next(waiting, None)):

@@ -10,6 +10,8 @@ from transformers import GenerationConfig
 from fairsay.tasks.generate.backends.hf.row import Row
 from fairsay.tasks.store.rows import batched
 
+BATCH_SIZE = 64
+
 
 def generate(network: Any, windows: Iterable[list[Row]], batch_size: int) -> Iterator[Row]:
     network.generation_config = GenerationConfig()  # The model's own sampling defaults are not in the key.
