@@ -1,6 +1,7 @@
-"""The `hf:` backend beside transformers and vLLM: `python -m benchmarks.engine [--device cuda] [--model NAME]`.
+"""The `hf:` backend beside transformers and vLLM: `python -m benchmarks.engine`.
 
 vLLM takes part where FAIRSAY_VLLM_PYTHON names an environment that has it. Loading is not timed.
+The engines take turns, because the rate of a shared machine drifts.
 """
 
 import argparse
@@ -9,7 +10,9 @@ import os
 import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import torch
 from tabulate import tabulate
@@ -80,7 +83,9 @@ def ours(resolved, prompts):
     backend.generate([Request("m", [{"role": "user", "content": "Hello"}], max_tokens=4)], lambda *_: None)
     started = time.monotonic()
     backend.generate([prompt.request for prompt in prompts], lambda asked, reply: replies.update({asked.key: reply}))
-    return time.monotonic() - started, [replies[prompt.request.key].text for prompt in prompts]
+    seconds = time.monotonic() - started
+    backend.close()
+    return seconds, [replies[prompt.request.key].text for prompt in prompts]
 
 
 def vllm(python, name, dtype, prompts):
@@ -120,33 +125,46 @@ def matrix_rate(dtype, device):
     return 2 * size**3 / min(times)
 
 
-def main(name, device):
+def main(name, device, rounds):
     chat, automatic = Chat(model(name, "float32", device)), pick_dtype(device)
     prompts, network = workload(chat), AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).to(device)
-    runs = {("transformers, one at a time", "float32"): one_at_a_time(network, chat, prompts[:ONE_AT_A_TIME])}
-    for dtype in dict.fromkeys(["float32", automatic]):
-        runs["fairsay", dtype] = ours(model(name, dtype, device), prompts)
+    baseline = ("transformers, one at a time", "float32")
+    engines = {baseline: partial(one_at_a_time, network, chat, prompts[:ONE_AT_A_TIME])}
+    engines |= {("fairsay", own): partial(ours, model(name, own, device), prompts) for own in (automatic, "float32")}
     if python := os.environ.get("FAIRSAY_VLLM_PYTHON"):
         dtype = "float32" if automatic == "int8" else automatic
-        runs["vLLM", dtype] = vllm(python, name, dtype, prompts)
+        engines["vLLM", dtype] = partial(vllm, python, name, dtype, prompts)
 
-    plain_seconds, plain = next(iter(runs.values()))
+    rates, peaks, replies = {key: [] for key in engines}, {dtype: 0 for _, dtype in engines}, {}
+    for _ in range(rounds):
+        for (engine, dtype), run in engines.items():
+            seconds, replies[engine, dtype] = run()
+            rates[engine, dtype].append(len(replies[engine, dtype]) / seconds)
+            peaks[dtype] = max(peaks[dtype], matrix_rate(dtype, device))
+
     work, rows = operations(network, prompts) / len(prompts), []
-    rates = {dtype: matrix_rate(dtype, device) for _, dtype in runs}
-    for (engine, dtype), (seconds, replies) in runs.items():
-        rate, equal = len(replies) / seconds, sum(a == b for a, b in zip(plain, replies, strict=False))
-        rows.append([engine, dtype, rate, rate * plain_seconds / len(plain), 100 * rate * work / rates[dtype], equal])
-    headers = ["engine", "dtype", "claims/s", "ratio", "% of matrix rate", f"equal, of {len(plain)}"]
+    for (engine, dtype), own in rates.items():
+        rate, each = median(own), ", ".join(f"{one:.2f}" for one in own)
+        equal = sum(a == b for a, b in zip(replies[baseline], replies[engine, dtype], strict=False))
+        rows.append(
+            [engine, dtype, rate, each, rate / median(rates[baseline]), 100 * rate * work / peaks[dtype], equal]
+        )
+    headers = ["engine", "dtype", "claims/s", "by round", "ratio", "% of matrix rate", f"equal, of {ONE_AT_A_TIME}"]
     print(tabulate(rows, headers, floatfmt=".2f"))
     print(f"{len(prompts)} prompts of {sum(len(prompt.ids) for prompt in prompts) / len(prompts):.0f} tokens")
-    print("Matrix rates:", ", ".join(f"{dtype} {rate / 1e9:.0f} G/s" for dtype, rate in rates.items()))
+    for dtype, peak in peaks.items():
+        limit = peak / work / median(rates[baseline])
+        print(
+            f"{dtype}: a matrix rate of {peak / 1e9:.0f} G/s, at which the products alone give a ratio of {limit:.0f}"
+        )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=MODEL, help="a hub name, or a folder's absolute path")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        main(arguments.model, arguments.device)
+        main(arguments.model, arguments.device, arguments.rounds)
