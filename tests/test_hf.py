@@ -196,10 +196,13 @@ def test_a_rebuilt_model_stays_close_to_its_plain_self(kernel, tolerance, join_s
 
 
 @needs_onednn
-def test_the_integer_product_is_exact_at_the_largest_values():
+@pytest.mark.parametrize("features", [{"avx2": True}, {"avx512_bw": True}])
+@pytest.mark.parametrize("height", [1, 9, 64])
+def test_the_integer_product_is_exact_at_the_largest_values(monkeypatch, features, height):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
     torch.manual_seed(0)
     weight = (torch.randn(64, 256).sign() * int8.WEIGHT_STEPS).to(torch.int8)
-    rows, scale = weight[:9].sign() * int8.INPUT_STEPS, 2.0 ** torch.randint(-4, 4, [64])
+    rows, scale = weight[:height].sign() * int8.INPUT_STEPS, 2.0 ** torch.randint(-4, 4, [64])
     assert torch.equal(int8.integer_product(weight, scale)(rows), (rows.long() @ weight.long().T) * scale)
 
 
@@ -207,7 +210,7 @@ def test_the_integer_product_is_exact_at_the_largest_values():
     ("bf16", "onednn", "dtype"), [(True, True, "bfloat16"), (False, True, "int8"), (False, False, "float32")]
 )
 def test_the_dtype_follows_the_processor(monkeypatch, bf16, onednn, dtype):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bf16)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": bf16})
     monkeypatch.setattr(hardware, "has_onednn", lambda: onednn)
     assert hardware.pick_dtype("cpu") == dtype
 

@@ -22,7 +22,7 @@ def pick_dtype(device: str) -> str:
     if device == "mps":
         return "bfloat16" if torch.backends.mps.is_macos_or_newer(14, 0) else "float16"
     # Emulated bfloat16 is several times slower than float32.
-    if torch.cpu._is_avx512_bf16_supported():
+    if _cpu_has("avx512_bf16"):
         return "bfloat16"
     return "int8" if has_onednn() else "float32"
 
@@ -30,3 +30,11 @@ def pick_dtype(device: str) -> str:
 def has_onednn() -> bool:
     """Whether oneDNN's kernels are quick here. On ARM its 8-bit ones are untried."""
     return bool(torch.backends.mkldnn.is_available()) and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
+def has_only_avx2() -> bool:
+    return not (_cpu_has("avx512_bw") or _cpu_has("avx_vnni"))
+
+
+def _cpu_has(feature: str) -> bool:
+    return bool(torch.cpu.get_capabilities().get(feature))

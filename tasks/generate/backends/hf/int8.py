@@ -11,11 +11,13 @@ import torch
 from torch import Tensor
 
 from fairsay.tasks.generate.backends.hf.linear import USUAL_ROWS, Product
+from fairsay.tasks.models import hardware
 
 BLOCK = 128
 INPUT_STEPS = 127
 WEIGHT_STEPS = 63  # Without VNNI, pairs of products are summed in 16 bits, which larger weights would overflow.
 SHIFT = 128  # The processor takes unsigned inputs.
+_AS_FLOATS: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")  # No scale, and no activation.
 
 
 def kernel(weight: Tensor) -> Product:
@@ -31,12 +33,36 @@ def kernel(weight: Tensor) -> Product:
 
 def integer_product(weight: Tensor, scale: Tensor) -> Product:
     """`rows @ weight.T * scale`, for rows and a weight in int8."""
-    packed = torch.ops.onednn.qlinear_prepack(weight, [USUAL_ROWS, weight.shape[1]])
-    zeros = torch.zeros(len(scale), dtype=torch.long)
     unshift = -SHIFT * weight.sum(1, dtype=torch.int32) * scale  # As a zero point, it is slower on AVX2.
-    return lambda rows: torch.ops.onednn.qlinear_pointwise(
-        rows.view(torch.uint8) ^ SHIFT, 1.0, 0, packed, scale, zeros, unshift, 1.0, 0, torch.float32, "none", [], ""
+    prepare = _as_convolution if hardware.has_only_avx2() else _as_matrix_product
+    multiply = prepare(weight, scale, torch.zeros(len(scale), dtype=torch.long), unshift)
+    return lambda rows: multiply(rows.view(torch.uint8) ^ SHIFT)
+
+
+def _as_matrix_product(weight: Tensor, scale: Tensor, zeros: Tensor, bias: Tensor) -> Product:
+    packed = torch.ops.onednn.qlinear_prepack(weight, [USUAL_ROWS, weight.shape[1]])
+    return lambda rows: torch.ops.onednn.qlinear_pointwise(rows, 1.0, 0, packed, scale, zeros, bias, *_AS_FLOATS)
+
+
+def _as_convolution(weight: Tensor, scale: Tensor, zeros: Tensor, bias: Tensor) -> Product:
+    """The rows as a line of pixels. With only AVX2, oneDNN keeps a weight's layout for this and not for a product.
+
+    On newer processors it is the other way round.
+    """
+    width = weight.shape[1]
+    geometry = [1, 1], [0, 0], [1, 1], 1  # Stride, padding, dilation and groups.
+    packed = torch.ops.onednn.qconv_prepack(
+        weight[..., None, None], scale, 1.0, 0, *geometry, [1, width, 1, USUAL_ROWS]
     )
+
+    def product(rows: Tensor) -> Tensor:
+        line = rows.view(1, 1, -1, width).movedim(3, 1)
+        outputs: Tensor = torch.ops.onednn.qconv_pointwise(
+            line, 1.0, 0, packed, scale, zeros, bias, *geometry, *_AS_FLOATS
+        )
+        return outputs.movedim(1, 3).view(len(rows), -1)
+
+    return product
 
 
 def _quantized(rows: Tensor, steps: int) -> tuple[Tensor, Tensor]:
