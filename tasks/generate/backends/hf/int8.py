@@ -16,12 +16,14 @@ from fairsay.tasks.models import hardware
 BLOCK = 128
 INPUT_STEPS = 127
 WEIGHT_STEPS = 63  # Without VNNI, pairs of products are summed in 16 bits, which larger weights would overflow.
+PIECE_ROWS = 128  # A weight is converted in pieces that stay in the cache, to load a model sooner.
 SHIFT = 128  # The processor takes unsigned inputs.
 _AS_FLOATS: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")  # No scale, and no activation.
 
 
 def kernel(weight: Tensor) -> Product:
-    steps, scale = _quantized(weight, WEIGHT_STEPS)
+    pieces = (_quantized(piece.float(), WEIGHT_STEPS) for piece in weight.split(PIECE_ROWS))
+    steps, scale = (torch.cat(parts) for parts in zip(*pieces, strict=True))
     multiply = integer_product(steps, scale.flatten())
 
     def product(inputs: Tensor) -> Tensor:
@@ -33,7 +35,8 @@ def kernel(weight: Tensor) -> Product:
 
 def integer_product(weight: Tensor, scale: Tensor) -> Product:
     """`rows @ weight.T * scale`, for rows and a weight in int8."""
-    unshift = -SHIFT * weight.sum(1, dtype=torch.int32) * scale  # As a zero point, it is slower on AVX2.
+    sums = torch.cat([piece.sum(1, dtype=torch.int32) for piece in weight.split(PIECE_ROWS)])
+    unshift = -SHIFT * sums * scale  # As a zero point, it is slower on AVX2.
     prepare = _as_convolution if hardware.has_only_avx2() else _as_matrix_product
     multiply = prepare(weight, scale, torch.zeros(len(scale), dtype=torch.long), unshift)
     return lambda rows: multiply(rows.view(torch.uint8) ^ SHIFT)

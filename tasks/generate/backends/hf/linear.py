@@ -16,7 +16,7 @@ Kernel = Callable[[Tensor], Product]
 
 def float32(weight: Tensor) -> Product:
     """torch would lay the weight out anew for each product, which costs more than a small product does."""
-    packed = torch.ops.mkldnn._reorder_linear_weight(weight, USUAL_ROWS)
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight.float(), USUAL_ROWS)
     return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs, packed, None, "none", [], "")
 
 
@@ -56,7 +56,7 @@ def _groups(parent: nn.Module, join_siblings: bool) -> Iterator[tuple[str, ...]]
 
 def _replace(parent: nn.Module, names: tuple[str, ...], kernel: Kernel) -> None:
     layers = [getattr(parent, name) for name in names]
-    product, start = kernel(torch.cat([layer.weight.detach() for layer in layers]).float()), 0
+    product, start = kernel(torch.cat([layer.weight.detach() for layer in layers])), 0
     for name, layer in zip(names, layers, strict=True):
         setattr(parent, name, Columns(product, slice(start, start + layer.out_features), layer.bias))
         start += layer.out_features
