@@ -8,10 +8,11 @@ import sys
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
 
 from fairsay.tasks.generate.backends import build, hf
 from fairsay.tasks.generate.backends.chat import Chat
@@ -143,6 +144,29 @@ def test_a_model_with_more_keys_and_values_gets_a_smaller_batch(layers, heads, d
     assert cache.rows_that_fit(network) == rows
 
 
+def test_a_gpus_batch_fits_beside_the_weights(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (0, 24 * 2**30))
+    with torch.device("meta"):
+        network = AutoModelForCausalLM.from_config(AutoConfig.for_model("llama"), dtype=torch.bfloat16)  # LLaMA 7B
+    monkeypatch.setattr(PreTrainedModel, "device", torch.device("cuda"))
+    assert cache.rows_that_fit(network) == 8
+
+
+def test_running_out_of_memory_names_the_batch_size_and_keeps_the_replies_so_far(app, monkeypatch):
+    passes, forward = count(), packed._forward
+    monkeypatch.setattr(packed, "_forward", lambda *step: forward(*step) if next(passes) < 140 else torch.empty(2**60))
+    write_models(m={"model": tiny.language_model("tiny"), "batch_size": 1})
+    error = app.run(model="m", corpus=write_corpus(200), status=3).err
+    assert "ran out of memory. Lower its `batch_size`, which is 1." in error
+    assert app.sql("select count(*) > 0 from calls") == [(True,)]
+
+
+def test_weights_that_do_not_fit_on_the_device_are_named_as_the_cause(app, monkeypatch):
+    name = tiny.language_model("tiny")
+    monkeypatch.setattr(PreTrainedModel, "to", Mock(side_effect=torch.OutOfMemoryError))
+    assert "Its weights do not fit on" in app.run(model=name, status=3).err
+
+
 def test_attention_on_other_devices_equals_the_cpus_kernel():
     torch.manual_seed(0)
     queries, known = torch.randn(4, 2, 3, 16), torch.randn(2, 4, 2, 9, 16)
@@ -201,8 +225,8 @@ def test_a_rebuilt_model_stays_close_to_its_plain_self(kernel, tolerance, join_s
 def test_the_integer_product_is_exact_at_the_largest_values(monkeypatch, features, height):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
     torch.manual_seed(0)
-    weight = (torch.randn(64, 256).sign() * int8.WEIGHT_STEPS).to(torch.int8)
-    rows, scale = weight[:height].sign() * int8.INPUT_STEPS, 2.0 ** torch.randint(-4, 4, [64])
+    weight = (torch.randn(135, 256).sign() * int8.WEIGHT_STEPS).to(torch.int8)
+    rows, scale = weight[:height].sign() * int8.INPUT_STEPS, 2.0 ** torch.randint(-4, 4, [135])
     assert torch.equal(int8.integer_product(weight, scale)(rows), (rows.long() @ weight.long().T) * scale)
 
 

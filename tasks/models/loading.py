@@ -27,9 +27,9 @@ def pretrained(auto_class: Any, model: Model, elsewhere: str | None = None, **op
         return auto_class.from_pretrained(
             source, revision=revision, trust_remote_code=spec.trust_remote_code, **options
         )
-    except (torch.OutOfMemoryError, MemoryError):
-        raise StoppedError(f"{model.name} does not fit in memory.") from None
     except Exception as error:  # Each format and hub failure has a type of its own.
+        if _is_out_of_memory(error):
+            raise StoppedError(f"{model.name} does not fit in memory.") from None
         if "trust_remote_code" in str(error):
             raise UsageError(
                 f"{model.name} needs to run code of its own. If you trust it, set `trust_remote_code = true` "
@@ -52,8 +52,16 @@ def weights(auto_class: Any, model: Model, device: str) -> Any:
 def enough_memory(model: Model, advice: str) -> Iterator[None]:
     try:
         yield
-    except (torch.OutOfMemoryError, MemoryError):
+    except (RuntimeError, MemoryError) as error:
+        if not _is_out_of_memory(error):
+            raise
         raise StoppedError(f"{model.name} ran out of memory. {advice}") from None
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """torch has a type for it on CUDA, and only a message on other devices."""
+    phrases = ("can't allocate memory", "out of memory")
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(phrase in str(error) for phrase in phrases)
 
 
 def context_size(model: Model, config: Any, tokenizer: Any) -> int:
