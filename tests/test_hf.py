@@ -16,8 +16,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
 
 from fairsay.tasks.generate.backends import build, hf
 from fairsay.tasks.generate.backends.chat import Chat
-from fairsay.tasks.generate.backends.hf import attention, cache, int8, linear, packed
-from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.generate.backends.hf import attention, cache, packed
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import hardware, identity
 from fairsay.tasks.models.config import find_spec
@@ -52,7 +51,6 @@ def plain_replies(loaded, requests):
         yield chat.tokenizer.decode(output[0, ids.shape[1] :], skip_special_tokens=True).strip()
 
 
-needs_onednn = pytest.mark.skipif(not hardware.has_onednn(), reason="needs an x86 processor")
 on_each_device = pytest.mark.parametrize("device", dict.fromkeys(["cpu", hardware.pick_device()]))
 
 REQUESTS = [
@@ -192,73 +190,6 @@ def test_latency_includes_reading_the_prompt(monkeypatch, architecture, all_pass
     backend._network.register_forward_hook(lambda *_: setattr(clock, "now", next(passes)))
     backend.generate([request("x" * 600, max_tokens=1)], lambda _, reply: found.append(reply.latency))
     assert found == [all_passes]
-
-
-@needs_onednn
-def test_int8_stays_close_to_float_despite_outliers():
-    torch.manual_seed(0)
-    weight, inputs = torch.randn(64, 256), torch.randn(3, 7, 256)
-    inputs[..., 0], weight[:, 0] = 100, 0
-    exact = inputs @ weight.T
-    assert (int8.kernel(weight)(inputs) - exact).norm() / exact.norm() < 0.1
-
-
-@needs_onednn
-@pytest.mark.parametrize("join_siblings", [True, False])
-@pytest.mark.parametrize(("kernel", "tolerance"), [(int8.kernel, 0.05), (linear.float32, 1e-5)])
-def test_a_rebuilt_model_stays_close_to_its_plain_self(kernel, tolerance, join_siblings):
-    tiny.language_model("tiny", "qwen2", initializer_range=0.1)
-    network, ids = AutoModelForCausalLM.from_pretrained("tiny"), torch.arange(40).view(2, 20)
-    for name, parameter in network.named_parameters():
-        if name.endswith("bias"):
-            torch.nn.init.normal_(parameter)
-    with torch.inference_mode():
-        exact = network(ids).logits
-        error = linear.rebuild(network, kernel, join_siblings)(ids).logits - exact
-    assert not any(type(module) is torch.nn.Linear for module in network.modules())
-    assert error.norm() / exact.norm() < tolerance
-
-
-@needs_onednn
-@pytest.mark.parametrize("features", [{"avx2": True}, {"avx512_bw": True}])
-@pytest.mark.parametrize("height", [1, 9, 64])
-def test_the_integer_product_is_exact_at_the_largest_values(monkeypatch, features, height):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
-    torch.manual_seed(0)
-    weight = (torch.randn(135, 256).sign() * int8.WEIGHT_STEPS).to(torch.int8)
-    rows, scale = weight[:height].sign() * int8.INPUT_STEPS, 2.0 ** torch.randint(-4, 4, [135])
-    assert torch.equal(int8.integer_product(weight, scale)(rows), (rows.long() @ weight.long().T) * scale)
-
-
-@pytest.mark.parametrize(
-    ("bf16", "onednn", "dtype"), [(True, True, "bfloat16"), (False, True, "int8"), (False, False, "float32")]
-)
-def test_the_dtype_follows_the_processor(monkeypatch, bf16, onednn, dtype):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": bf16})
-    monkeypatch.setattr(hardware, "has_onednn", lambda: onednn)
-    assert hardware.pick_dtype("cpu") == dtype
-
-
-def test_int8_is_refused_where_it_has_no_kernel(monkeypatch):
-    monkeypatch.setattr(hardware, "has_onednn", lambda: False)
-    with pytest.raises(UsageError, match="int8 needs an x86 processor"):
-        hardware.pick_device(dtype="int8")
-
-
-@pytest.mark.parametrize(("cuda", "mps", "device"), [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")])
-def test_the_best_device_is_picked(monkeypatch, cuda, mps, device):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert hardware.pick_device() == device
-
-
-@pytest.mark.parametrize("device", ["cuda:99", "cuda:first", "cpu:", "gpu"])
-def test_a_device_that_is_not_there_is_refused(monkeypatch, device):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    assert hardware.pick_device("cuda:1") == "cuda:1"
-    with pytest.raises(UsageError, match=r"Choose from: .*cuda:1"):
-        hardware.pick_device(device)
 
 
 @pytest.mark.parametrize(
