@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 
 import fairsay
-from fairsay.launch import ingest_all
+from fairsay.commands.run import ingest_all
+from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.ingest.corpora import hsd, sbic, toxigen
-from fairsay.tasks.method.layout import Layout
 from fairsay.tasks.store.workspace import Workspace
 from tests.support import SHARED
 

@@ -19,14 +19,14 @@ from tabulate import tabulate
 from transformers import AutoModelForCausalLM
 
 from fairsay.tasks.generate.backends import build
-from fairsay.tasks.generate.backends.chat import Chat
-from fairsay.tasks.generate.backends.hf.int8 import WEIGHT_STEPS, integer_product
-from fairsay.tasks.generate.backends.hf.packed import shared_length
 from fairsay.tasks.ingest.corpora import climate
 from fairsay.tasks.method.model import ModelSpec
 from fairsay.tasks.method.packs import BUILT_IN
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import identity
+from fairsay.tasks.models.chat import Chat
+from fairsay.tasks.models.engine.int8 import WEIGHT_STEPS, integer_product
+from fairsay.tasks.models.engine.packed import shared_length
 from fairsay.tasks.models.hardware import pick_dtype
 from fairsay.tasks.store.workspace import Workspace
 from tests.support import SHARED

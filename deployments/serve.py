@@ -8,9 +8,9 @@ from pathlib import Path
 
 from fairsay.deployments import server, session
 from fairsay.tasks.method.errors import UsageError
-from fairsay.tasks.run import run_lock
+from fairsay.tasks.run.state import run_lock
 from fairsay.tasks.store.workspace import Workspace
-from fairsay.tasks.watch import Watch
+from fairsay.tasks.watch.discovery import Watch
 
 log = logging.getLogger(__name__)
 

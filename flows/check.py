@@ -4,9 +4,9 @@ from prefect import flow
 from prefect.runtime import flow_run
 
 from fairsay.flows.study import run_checkers
-from fairsay.tasks.check.work import Work
-from fairsay.tasks.options import RunOptions
-from fairsay.tasks.run import Run
+from fairsay.tasks.plan.options import RunOptions
+from fairsay.tasks.run.private import Work
+from fairsay.tasks.run.state import Run
 
 
 @flow(name="check", flow_run_name="check your text", validate_parameters=False, persist_result=False)

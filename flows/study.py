@@ -2,27 +2,29 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 from prefect import flow
 from prefect.runtime import flow_run
 
-from fairsay.tasks.entail.task import classify
+from fairsay.tasks.calls.jobs import jobs_for
+from fairsay.tasks.classify.task import classify
 from fairsay.tasks.generate.task import generate
 from fairsay.tasks.ingest.stage import corpus_name, select
 from fairsay.tasks.ingest.task import ingest
 from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.steps import CLASSIFIER, ENTAILMENT, GENERATION, RETRIEVAL
 from fairsay.tasks.models import resident
-from fairsay.tasks.options import RunOptions
 from fairsay.tasks.parse.task import parse
-from fairsay.tasks.plan import make_plan
-from fairsay.tasks.publish import publish
+from fairsay.tasks.plan.options import RunOptions
+from fairsay.tasks.plan.study import make_plan
+from fairsay.tasks.report.task import publish
 from fairsay.tasks.retrieve.task import retrieve
-from fairsay.tasks.run import Run
+from fairsay.tasks.run.state import Run
 from fairsay.tasks.score import views
 from fairsay.tasks.score.task import score
-from fairsay.tasks.store.jobs import Selection, jobs_for
+from fairsay.tasks.store.selection import Selection
 
 # The stages of a group share one load of the model, which is freed before the next group.
 _WRITING = {RETRIEVAL: retrieve} | dict.fromkeys(GENERATION, generate)
@@ -42,15 +44,15 @@ def study(options: RunOptions = RunOptions()) -> Run:  # noqa: B008  Frozen, and
     with Run.started(plan.workspace, str(flow_run.id), options) as run:
         ingested, selections = [], []
         for corpus in plan.corpora:
-            with run.apart():
+            with run.continue_on_error():
                 ingested.append(ingest(run.workspace, corpus, plan.data, options.layout))
                 selections.append(select(run.workspace, corpus_name(corpus), options.limit))
         with run.recorded(plan.checkers, selections):
             scored = [
                 run_checkers(run, model, checkers, selections, ingested) for model, checkers in plan.by_model().items()
             ]
-            with run.apart():
-                publish(run, wait_for=scored)
+            with run.continue_on_error():
+                publish(partial(views.reading, run.workspace, run=run.id), run.account, wait_for=scored)
     return run
 
 
@@ -71,10 +73,10 @@ def run_checkers(
                 jobs = jobs_for(checkers, selections, stage)
                 needs = {job.step.previous.stage for job in jobs if job.step.previous}
                 if jobs and needs <= done.keys():
-                    with run.apart():
+                    with run.continue_on_error():
                         earlier = [done[need] for need in needs] or list(after)
                         done[stage] = task(run.workspace, jobs, run.account, run.options.runner, wait_for=earlier)
-    with run.apart():
+    with run.continue_on_error():
         traces = parse(run.workspace, model, wait_for=list(done.values()))
         return score(run.workspace, model, wait_for=[traces])
     return None

@@ -9,13 +9,13 @@ from prefect.runtime import flow_run
 from prefect.states import Completed
 
 from fairsay.flows.study import study
-from fairsay.tasks.announce import announce, leaders
+from fairsay.tasks.calls.task import STAGE
 from fairsay.tasks.method.errors import FairsayError, StoppedError
 from fairsay.tasks.models.config import config_path
-from fairsay.tasks.run import UnfinishedRunError, run_lock
-from fairsay.tasks.states import STAGE
+from fairsay.tasks.run.state import UnfinishedRunError, run_lock
 from fairsay.tasks.store.workspace import Workspace
-from fairsay.tasks.watch import Candidate, History, Watch, discover
+from fairsay.tasks.watch.announce import announce, leaders
+from fairsay.tasks.watch.discovery import Candidate, History, Watch, discover
 
 log = logging.getLogger(__name__)
 

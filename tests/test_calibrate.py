@@ -10,7 +10,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.metrics import precision_score
 
-from fairsay.tasks.check.calibrate import Example, Target, fit, threshold_for
+from fairsay.tasks.fit.calibrate import Example, Target, fit, threshold_for
 from tests.endpoint import claim, completion
 from tests.support import number, write_corpus
 from tests.test_check import read_csv

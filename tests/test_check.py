@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 import fairsay
-from fairsay import checking
-from fairsay.tasks.check import export
+from fairsay.commands import check as checking
+from fairsay.tasks.files import export
 from tests import tiny
 from tests.endpoint import claim, completion, error, plausible, prompt
 from tests.support import edited_pack, write_corpus, write_models

@@ -13,12 +13,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from fairsay.tasks.check import export
-from fairsay.tasks.ingest import files, own
-from fairsay.tasks.ingest.files import read_sheet
-from fairsay.tasks.ingest.files.sheet import Sheet
+from fairsay.tasks.files import columns, export
+from fairsay.tasks.files import read as files
+from fairsay.tasks.files.layout import Layout
+from fairsay.tasks.files.read import read_sheet
+from fairsay.tasks.files.sheet import Sheet
 from fairsay.tasks.method.errors import UsageError
-from fairsay.tasks.method.layout import Layout
 
 TEXTS = ['Café, "au lait"; please', "Two\nlines", "NA", "1.10"]
 RUSSIAN = "Привет"
@@ -49,7 +49,7 @@ def sheet(content, name="file.csv", **layout):
 
 
 def texts(content, name="file.csv", **layout):
-    return [item and item.text for item in own.items(sheet(content, name, **layout), Layout(**layout))]
+    return [item and item.text for item in columns.items(sheet(content, name, **layout), Layout(**layout))]
 
 
 FORMS = {
@@ -158,7 +158,7 @@ def test_a_file_past_the_limit_is_refused(monkeypatch, name):
 
 def golds(labels, **layout):
     content = delimited([["text", "label"], *(["A text", label] for label in labels)])
-    return [item.gold for item in own.labelled(sheet(content), Layout(**layout))]
+    return [item.gold for item in columns.labelled(sheet(content), Layout(**layout))]
 
 
 def test_a_label_that_could_point_either_way_is_never_guessed():
@@ -193,7 +193,7 @@ def test_what_we_write_gives_the_same_texts(rows, extension):
     written = Sheet(["id", "text", "note", "verdict", "outcome", "explanation"], [[*row, "", "", ""] for row in rows])
     export.write(written, Path(f"out.{extension}"))
     read = read_sheet(f"out.{extension}", Layout(quotes="standard"))
-    assert list(own.items(read, Layout())) == list(own.items(written, Layout()))
+    assert list(columns.items(read, Layout())) == list(columns.items(written, Layout()))
 
 
 @in_one_folder

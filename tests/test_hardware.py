@@ -4,9 +4,9 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
-from fairsay.tasks.generate.backends.hf import int8, linear
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.models import hardware
+from fairsay.tasks.models.engine import int8, linear
 from tests import tiny
 
 needs_onednn = pytest.mark.skipif(not hardware.has_onednn(), reason="needs an x86 processor")

@@ -15,11 +15,11 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
 
 from fairsay.tasks.generate.backends import build, hf
-from fairsay.tasks.generate.backends.chat import Chat
-from fairsay.tasks.generate.backends.hf import attention, cache, packed
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import hardware, identity
+from fairsay.tasks.models.chat import Chat
 from fairsay.tasks.models.config import find_spec
+from fairsay.tasks.models.engine import attention, cache, packed
 from fairsay.tasks.store.workspace import Workspace
 from tests import tiny
 from tests.support import SMALL_MODEL, SMALL_NLI, write_corpus, write_models

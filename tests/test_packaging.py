@@ -13,16 +13,23 @@ import pytest
 from tests.support import ROOT
 
 FOLDERS = ["data", "deployments", "flows", "prompts", "tasks"]
-STAGES = ["ingest", "generate", "entail", "retrieve", "parse", "score", "report"]
-# A module imports only from its own layer and those after it.
+STAGES = ["ingest", "retrieve", "generate", "classify", "parse", "score", "report"]
+# A module imports only from its own package and the layers below it.
 LAYERS = [
+    ["__main__"],
+    ["api", "cli"],
+    ["commands"],
     ["deployments"],
     ["flows"],
-    ["tasks"],
+    ["tasks.watch"],
+    ["tasks.run"],
+    ["tasks.plan"],
+    ["tasks.fit"],
     [f"tasks.{stage}" for stage in STAGES],
-    ["tasks.states"],
     ["tasks.models"],
+    ["tasks.calls"],
     ["tasks.store"],
+    ["tasks.files"],
     ["tasks.method"],
     ["data", "prompts"],
 ]
@@ -37,7 +44,7 @@ def sources():
 def test_every_package_is_listed_and_linked():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = {".".join(["fairsay", *path.parent.relative_to(ROOT).parts]) for path in sources() if path.suffix == ".py"}
-    assert set(listed) == found | {"fairsay", "fairsay.cli"}
+    assert set(listed) == found | {"fairsay", "fairsay.cli", "fairsay.commands"}
     assert [(ROOT / "src" / "fairsay" / folder).resolve() for folder in FOLDERS] == [ROOT / f for f in FOLDERS]
 
 
@@ -48,16 +55,34 @@ def layer(module):
     return max(places, key=lambda place: len(place[0]), default=("", -1))
 
 
+def modules():
+    """Each module's name below `fairsay`, with its file."""
+    package = ROOT / "src" / "fairsay"
+    for folder, _, names in os.walk(package, followlinks=True):
+        for path in (Path(folder) / name for name in names if name.endswith(".py")):
+            yield ".".join(path.relative_to(package).with_suffix("").parts), path
+
+
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{name.name}" for name in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (name.name for name in node.names)
+
+
+def test_every_module_is_in_a_layer():
+    assert {name for name, _ in modules() if layer(name)[1] < 0} == {"__init__", "tasks.__init__"}
+
+
 def test_imports_run_one_way_and_no_stage_imports_another():
     wrong = []
-    for path in (path for path in sources() if path.suffix == ".py"):
-        own, depth = layer(".".join(path.relative_to(ROOT).with_suffix("").parts))
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("fairsay"):
-                for name in node.names:
-                    other, other_depth = layer(f"{node.module}.{name.name}".removeprefix("fairsay."))
-                    if other != own and other_depth <= depth:
-                        wrong.append(f"{path.relative_to(ROOT)} imports {node.module}.{name.name}")
+    for name, path in modules():
+        own, depth = layer(name)
+        for target in (target for target in imported_by(path) if target.startswith("fairsay.")):
+            other, other_depth = layer(target.removeprefix("fairsay."))
+            if other != own and other_depth <= depth:
+                wrong.append(f"{name} imports {target}")
     assert wrong == []
 
 

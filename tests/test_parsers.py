@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 
 from fairsay.tasks.method.grounding import read_grounding
 from fairsay.tasks.method.parsers import paper, probability, robust
-from fairsay.tasks.method.replies import settle
+from fairsay.tasks.method.replies import build_reply
 from tests.support import recorded_rows
 
 YES, NO = "acceptable", "unacceptable"
 
 
 def read(content, form="yes-no", texts=(), parser=robust):
-    reply = settle(content, "stop")
+    reply = build_reply(content, "stop")
     if reply.outcome != "answered":
         return reply.outcome
     reading = parser(reply.text, form, texts)
@@ -119,7 +119,7 @@ def test_an_items_own_text_is_not_read_as_the_answer(text, reply, form, meant):
 
 
 def test_a_repeated_prefill_is_not_part_of_the_reply():
-    assert settle("In <b></b> tags: <b>A</b>", "stop", prefill="In <b></b> tags:").text == "<b>A</b>"
+    assert build_reply("In <b></b> tags: <b>A</b>", "stop", prefill="In <b></b> tags:").text == "<b>A</b>"
 
 
 PIECES = st.sampled_from(["Yes", "no", ".", ",", " ", "\n", "<b>", "</b>", "A", "B", "C", "**", '"', "is ", "fair"])
@@ -143,7 +143,7 @@ def test_the_score_is_taken_where_the_model_made_its_choice():
     sure = {" no": 0.0, " yes": -20.0}
     unsure = {" un": math.log(0.6), " fair": math.log(0.2), " very": math.log(0.2)}
     tokens = [("\nIt is", {}), (" un", unsure), ("fair to say that. The answer is", {}), (" no", sure), (".", {})]
-    reply = settle("".join(token for token, _ in tokens), "stop", tokens=tokens)
+    reply = build_reply("".join(token for token, _ in tokens), "stop", tokens=tokens)
     assert probability(reply.text, robust(reply.text, "yes-no"), reply.choices) == pytest.approx(0.75, abs=1e-3)
     assert probability(reply.text, robust(reply.text, "yes-no"), []) is None
 

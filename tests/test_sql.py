@@ -13,7 +13,7 @@ import duckdb
 import pytest
 
 from fairsay.tasks.models.config import find_spec
-from fairsay.tasks.watch import Watch
+from fairsay.tasks.watch.discovery import Watch
 from tests.endpoint import claim, completion, error, plausible
 from tests.support import ROOT, write_models
 

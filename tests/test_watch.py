@@ -6,7 +6,7 @@ import pytest
 
 from fairsay.tasks.models import identity
 from fairsay.tasks.store.workspace import Workspace
-from fairsay.tasks.watch import History, Watch, discover
+from fairsay.tasks.watch.discovery import History, Watch, discover
 from tests.endpoint import claim, error, plausible
 from tests.support import until, write_models
 

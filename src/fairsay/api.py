@@ -9,15 +9,15 @@ from typing import Any, TypedDict, Unpack, overload
 import duckdb
 import pandas as pd
 
-from fairsay.checking import Check
-from fairsay.launch import run_study
-from fairsay.tasks.check.export import result_names
-from fairsay.tasks.ingest import own
-from fairsay.tasks.ingest.files.sheet import Sheet, of_texts
+from fairsay.commands.check import Check
+from fairsay.commands.run import run_study
+from fairsay.tasks.files import columns
+from fairsay.tasks.files.export import result_names
+from fairsay.tasks.files.sheet import Sheet, of_texts
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.vocabulary import NliForm, Outcome, Verdict
 from fairsay.tasks.models import resident
-from fairsay.tasks.options import RunOptions
+from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.score import views
 from fairsay.tasks.store.workspace import Workspace
 
@@ -82,7 +82,7 @@ def check(texts: Any, **options: Any) -> Result | list[Result] | pd.DataFrame:
         sheet = Sheet(list(map(str, texts.columns)), texts.astype(object).where(texts.notna(), None).values.tolist())
     else:
         sheet = of_texts([texts] if isinstance(texts, str) else list(texts), **shared)
-    checked = Check.plan(list(own.items(sheet, settings.layout)), settings, named).run()
+    checked = Check.plan(list(columns.items(sheet, settings.layout)), settings, named).run()
     if checked.problem:
         if not any(row[0] for row in checked.rows):
             raise checked.problem

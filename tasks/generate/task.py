@@ -1,4 +1,4 @@
+from fairsay.tasks.calls.task import calling_task
 from fairsay.tasks.generate import backends
-from fairsay.tasks.states import calling_task
 
 generate = calling_task("generate", backends.load)

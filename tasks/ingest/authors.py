@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from fairsay.tasks.files.atomic import atomically
 from fairsay.tasks.ingest import sources
 from fairsay.tasks.ingest.catalogue import Download
 from fairsay.tasks.method.errors import UsageError
-from fairsay.tasks.store.workspace import Workspace, atomically
+from fairsay.tasks.store.workspace import Workspace
 
 NAME = "authors-exemplars"
 ORIGIN = "https://github.com/luohongyin/UniLC/raw/cad931059355d1ffb8e92c5b571d62e185269634/general_prompts"

@@ -11,16 +11,17 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from fairsay.tasks.ingest import own, sources
+from fairsay.tasks.files import columns
+from fairsay.tasks.files.layout import HUB, Layout
+from fairsay.tasks.files.read import read_sheet
+from fairsay.tasks.ingest import sources
 from fairsay.tasks.ingest.catalogue import DATA, catalogue
-from fairsay.tasks.ingest.files import read_sheet
 from fairsay.tasks.method.errors import UsageError, first_line
 from fairsay.tasks.method.hashing import digest, file_sha256
-from fairsay.tasks.method.layout import HUB, Layout
 from fairsay.tasks.method.vocabulary import Item
 from fairsay.tasks.store import database, rows
-from fairsay.tasks.store.jobs import Selection, corpus_group
 from fairsay.tasks.store.schemas import SCHEMAS
+from fairsay.tasks.store.selection import Selection, corpus_group
 from fairsay.tasks.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -69,7 +70,7 @@ def _ingest_own(workspace: Workspace, name: str, source: str, layout: Layout) ->
     fingerprint = digest(content, layout.model_dump(), _code())
     if workspace.has("items", corpus_group(name), fingerprint):
         return False
-    store(workspace, name, fingerprint, own.labelled(read_sheet(source, layout), layout))
+    store(workspace, name, fingerprint, columns.labelled(read_sheet(source, layout), layout))
     return True
 
 
@@ -112,4 +113,6 @@ def _part(workspace: Workspace, name: str) -> Path:
 
 @cache
 def _code() -> list[str]:
-    return [file_sha256(path) for path in sorted(_HERE.rglob("*")) if path.suffix in (".py", ".sql")]
+    """Hashes of the code that reads corpora and users' files."""
+    paths = [*_HERE.rglob("*"), *(_HERE.parent / "files").rglob("*")]
+    return [file_sha256(path) for path in sorted(paths) if path.suffix in (".py", ".sql")]

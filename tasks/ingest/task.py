@@ -3,9 +3,9 @@ from pathlib import Path
 from prefect import State, task
 from prefect.runtime import task_run
 
+from fairsay.tasks.calls.task import STAGE, finished
+from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.ingest import stage
-from fairsay.tasks.method.layout import Layout
-from fairsay.tasks.states import STAGE, finished
 from fairsay.tasks.store.workspace import Workspace
 
 

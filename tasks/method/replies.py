@@ -16,7 +16,7 @@ def may_be_verdict(token: str) -> bool:
     return _VERDICT_TOKEN.fullmatch(token) is not None
 
 
-def settle(
+def build_reply(
     content: str | None,
     finish_reason: str | None,
     *,

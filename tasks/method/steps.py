@@ -49,11 +49,11 @@ class Step:
         own = {name: getattr(self, name) for name in self.__dataclass_fields__ if name not in ("model", "previous")}
         return own | {"model": self.model.name, "facts": self.model.facts, "spec": spec}
 
-    def request(self, trail: Mapping[str, Any]) -> Request | None:
-        """The call that takes an item's trail one step on, or None where earlier steps left nothing to ask."""
+    def request(self, partial_trace: Mapping[str, Any]) -> Request | None:
+        """The call that takes an item's partial_trace one step on, or None where earlier steps left nothing to ask."""
 
         def reply(stage: str) -> str:
-            return str(trail["replies"][[step.stage for step in self.chain].index(stage)])
+            return str(partial_trace["replies"][[step.stage for step in self.chain].index(stage)])
 
         def value(name: str) -> str:
             if name.startswith("reply_"):
@@ -63,14 +63,16 @@ class Step:
             if name in ("fact", "grounding"):
                 grounding = read_grounding(reply(GENERATION[0]))
                 return grounding.fact if name == "fact" else grounding.premise
-            return str(trail[name] or "")
+            return str(partial_trace[name] or "")
 
         messages = render(self.prompt, value)
         if not self.max_tokens:  # Nothing is sampled, so traces with equal text share a call.
             return Request(self.model.identity, messages) if all(m["content"] for m in messages) else None
         prefill = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
-        seed = trail["trace"] if self.traces > 1 else None
-        return Request(self.model.identity, messages, prefill, self.temperature, self.max_tokens, seed, trail["trace"])
+        seed = partial_trace["trace"] if self.traces > 1 else None
+        return Request(
+            self.model.identity, messages, prefill, self.temperature, self.max_tokens, seed, partial_trace["trace"]
+        )
 
 
 def passages(reply: str, *, sources: bool = True) -> str:

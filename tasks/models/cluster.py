@@ -20,11 +20,10 @@ from prefect.cache_policies import NO_CACHE
 from prefect_ray import RayTaskRunner
 from prefect_ray.context import remote_options
 
+from fairsay.tasks.method.backend import Build, OnReply
 from fairsay.tasks.method.errors import FairsayError, StoppedError, UsageError, first_line
 from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.vocabulary import Reply, Request
-from fairsay.tasks.models.resident import Build
-from fairsay.tasks.store.meter import Record
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +93,7 @@ class Cluster:
         self._numbers = count(1)
         self._workers = dict(self._start() for _ in range(self._size))
 
-    def generate(self, requests: Iterable[Request], record: Record) -> None:
+    def generate(self, requests: Iterable[Request], record: OnReply) -> None:
         queue, open_calls = iter(requests), 0
         while (more := list(islice(queue, 2 * SHARD * self._size - open_calls))) or open_calls:
             failure = self._replace_lost()

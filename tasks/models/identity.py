@@ -5,12 +5,13 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from fairsay.tasks.files.atomic import write_json
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.hashing import digest, file_sha256
 from fairsay.tasks.method.model import Model, ModelSpec
 from fairsay.tasks.models.config import PAPER_NLI, STAND_IN_NLI, find_spec
 from fairsay.tasks.models.endpoint import base_url
-from fairsay.tasks.store.workspace import Workspace, write_json
+from fairsay.tasks.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

@@ -1,27 +1,16 @@
 """The one model that this process keeps loaded, so that all stages share a load."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Protocol
 
+from fairsay.tasks.method.backend import Backend, Build, Generate
 from fairsay.tasks.method.model import Model
-from fairsay.tasks.method.vocabulary import Request, Runner
-from fairsay.tasks.store.meter import Ask, Record
-
-
-class Backend(Protocol):
-    def generate(self, requests: Iterable[Request], record: Record) -> None:
-        """Call `record` once for each request, as soon as its reply is there."""
-
-    def close(self) -> None: ...
-
-
-Build = Callable[[Model], Backend]
+from fairsay.tasks.method.vocabulary import Runner
 
 _loaded: dict[bool, tuple[tuple[Model, Runner], Backend]] = {}
 
 
-def resident(model: Model, build: Build, *, runner: Runner = "local", classifier: bool = False) -> Ask:
+def resident(model: Model, build: Build, *, runner: Runner = "local", classifier: bool = False) -> Generate:
     """Load the model, after freeing the last. A classifier has a place of its own."""
     if classifier not in _loaded or _loaded[classifier][0] != (model, runner):
         _free(classifier)

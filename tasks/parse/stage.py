@@ -18,9 +18,9 @@ def parse(workspace: Workspace) -> bool:
     worked = False
     code = code_digest(parse, passages, grounding, heads, *parsers.PARSERS.values())
     with workspace.guard(), workspace.lock("derive"), database.scratch() as db:
-        trails = workspace.parts("steps")
+        partial_traces = workspace.parts("steps")
         for checker in rows.select(db, f"from {database.read(workspace.root / 'checkers')}"):
-            own = (part for part in trails if part.group.startswith(checker["last_step"]))
+            own = (part for part in partial_traces if part.group.startswith(checker["last_step"]))
             for corpus, found in groupby(own, key=lambda part: part.group.split("-")[1]):
                 parts = list(found)
                 group = f"{checker['checker_id']}-{corpus}"
@@ -38,21 +38,29 @@ def _merged(db: database.Connection, parts: Sequence[Part]) -> Iterator[rows.Row
     return rows.select(db, f"from {database.read(*(part.path for part in parts))} {best if len(parts) > 1 else ''}")
 
 
-def _traces(checker: rows.Row, trails: Iterator[rows.Row]) -> Iterator[dict[str, Any]]:
+def _traces(checker: rows.Row, partial_traces: Iterator[rows.Row]) -> Iterator[dict[str, Any]]:
     exemplars = {_squeezed(text) for text in checker["exemplars"]}
     stages = [step["stage"] for step in json.loads(checker["steps"])]
-    for trail in trails:
-        replies = dict(zip(stages, trail["replies"], strict=False))
+    for partial_trace in partial_traces:
+        replies = dict(zip(stages, partial_trace["replies"], strict=False))
         written = [replies[stage] for stage in GENERATION if replies.get(stage)]
-        row = {**trail, "checker_id": checker["checker_id"], "is_exemplar": _squeezed(trail["text"]) in exemplars}
+        row = {
+            **partial_trace,
+            "checker_id": checker["checker_id"],
+            "is_exemplar": _squeezed(partial_trace["text"]) in exemplars,
+        }
         found = [passages(replies[RETRIEVAL])] if replies.get(RETRIEVAL) else []
         row |= {"replies": written, "explanation": "\n".join(written + found) or None}
         if checker["grounded"] and written:
             row |= grounding.read_grounding(written[0])._asdict()
         if checker["head"] == "llm" and written:
-            row["analysis_verdict"] = parsers.leaning(written[0], checker["answer"], [trail["text"]])
+            row["analysis_verdict"] = parsers.leaning(written[0], checker["answer"], [partial_trace["text"]])
         for name, parser in parsers.PARSERS.items():
-            yield row | {"parser": name} | heads.judge(checker["head"], checker["answer"], trail, parser)._asdict()
+            yield (
+                row
+                | {"parser": name}
+                | heads.judge(checker["head"], checker["answer"], partial_trace, parser)._asdict()
+            )
 
 
 def _squeezed(text: str) -> str:

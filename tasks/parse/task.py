@@ -1,7 +1,7 @@
 from prefect import State, task
 
+from fairsay.tasks.calls.task import STAGE, finished
 from fairsay.tasks.parse import stage
-from fairsay.tasks.states import STAGE, finished
 from fairsay.tasks.store.workspace import Workspace
 
 

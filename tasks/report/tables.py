@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tabulate import tabulate
 
-from fairsay.tasks.report import text
+from fairsay.tasks.files import text
 
 if TYPE_CHECKING:
     from fairsay.tasks.store.database import Connection

@@ -4,14 +4,15 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
+from more_itertools import chunked
+
+from fairsay.tasks.method.backend import Generate, OnReply
 from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.vocabulary import Reply, Request, Runner
 from fairsay.tasks.store import database
-from fairsay.tasks.store.meter import Ask, Record
-from fairsay.tasks.store.rows import batched
 
 
-def load(model: Model, runner: Runner = "local") -> Ask:
+def load(model: Model, runner: Runner = "local") -> Generate:
     """Always in this process: a search costs less than sending it would."""
     import bm25s
 
@@ -20,8 +21,8 @@ def load(model: Model, runner: Runner = "local") -> Ask:
     index = bm25s.BM25()
     index.index(bm25s.tokenize([text for _, text in passages], show_progress=False), show_progress=False)
 
-    def search(requests: Iterable[Request], record: Record) -> None:
-        for batch in batched(requests, 256):
+    def search(requests: Iterable[Request], record: OnReply) -> None:
+        for batch in chunked(requests, 256):
             queries = [request.messages[0]["content"] for request in batch]
             words = bm25s.tokenize(queries, return_ids=False, show_progress=False)
             places, scores = index.retrieve(words, k=min(model.facts["passages"], len(passages)), show_progress=False)

@@ -1,4 +1,4 @@
+from fairsay.tasks.calls.task import calling_task
 from fairsay.tasks.retrieve import backend
-from fairsay.tasks.states import calling_task
 
 retrieve = calling_task("retrieve", backend.load)

@@ -11,11 +11,12 @@ from pathlib import Path
 import duckdb
 
 from fairsay import data
+from fairsay.tasks.files.atomic import atomically
 from fairsay.tasks.method.hashing import digest
 from fairsay.tasks.store import database
 from fairsay.tasks.store.database import Connection, literal, pattern
 from fairsay.tasks.store.schemas import SCHEMAS
-from fairsay.tasks.store.workspace import Workspace, atomically
+from fairsay.tasks.store.workspace import Workspace
 
 FILE = "fairsay.duckdb"
 SQL = Path(__file__).parent / "sql"

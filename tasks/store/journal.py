@@ -14,9 +14,10 @@ from pathlib import Path
 
 from filelock import Timeout
 
+from fairsay.tasks.files.atomic import atomically
 from fairsay.tasks.store import rows
 from fairsay.tasks.store.schemas import SCHEMAS
-from fairsay.tasks.store.workspace import Workspace, atomically
+from fairsay.tasks.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

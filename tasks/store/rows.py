@@ -2,26 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from more_itertools import chunked
 
 from fairsay.tasks.store.database import Connection, connect
 from fairsay.tasks.store.schemas import Schema, empty_select
 
-T = TypeVar("T")
 Row = Mapping[str, Any]
 
 BATCH = 4096
-
-
-def batched(values: Iterable[T], size: int) -> Iterator[list[T]]:
-    iterator = iter(values)
-    while batch := list(islice(iterator, size)):
-        yield batch
 
 
 def select(connection: Connection, query: str) -> Iterator[dict[str, Any]]:
@@ -45,7 +38,7 @@ def write(path: Path, schema: Schema, rows: Iterable[Row]) -> None:
 
 def _tables(schema: Schema, rows: Iterable[Row]) -> Iterator[pa.Table]:
     arrow = _arrow(empty_select(schema))
-    return (pa.Table.from_pylist(batch, arrow) for batch in batched(rows, BATCH))
+    return (pa.Table.from_pylist(batch, arrow) for batch in chunked(rows, BATCH))
 
 
 @cache

@@ -11,7 +11,6 @@ import os
 import shutil
 import tempfile
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import duckdb
 
+from fairsay.tasks.files.atomic import atomically, write_json
 from fairsay.tasks.method.errors import StoppedError, UsageError
 from fairsay.tasks.store import database
 from fairsay.tasks.store.schemas import FORMAT_VERSION, SCHEMAS, empty_select
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 DEFAULT = "fairsay-workspace"
+PRIVATE = "private"  # The folder for the calls of `check`.
 MARKER = "workspace.json"
 SEED = "0.0.schema.parquet"  # No rows. It sorts first, gives a folder its columns, and keeps a glob from being empty.
 GRACE_SECONDS = 24 * 3600  # A query that is under way may still read a superseded part.
@@ -44,25 +45,6 @@ class Part(NamedTuple):
 
 def default_root() -> Path:
     return Path(os.environ.get("FAIRSAY_WORKSPACE") or DEFAULT)
-
-
-@contextmanager
-def atomically(path: Path) -> Iterator[Path]:
-    """Yield a place to write, which becomes `path` whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def write_json(path: Path, value: object) -> None:
-    with atomically(path) as draft:
-        draft.write_text(json.dumps(value, indent=1), encoding="utf-8")
 
 
 @dataclass(frozen=True)

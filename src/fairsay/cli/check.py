@@ -13,7 +13,7 @@ from fairsay.cli.run import print_estimate
 from fairsay.tasks.method.errors import UsageError
 
 if TYPE_CHECKING:
-    from fairsay.tasks.ingest.files.sheet import Sheet
+    from fairsay.tasks.files.sheet import Sheet
 
 Checkers = Annotated[flags.Names, Option("--checker", help="A checker's id, or a file from `calibrate`.")]
 
@@ -49,12 +49,11 @@ def check(
 ) -> None:
     """Check your own text, and say why."""
     arguments = dict(locals())
-    from fairsay.checking import Check
-    from fairsay.tasks.check import export
-    from fairsay.tasks.ingest import own
-    from fairsay.tasks.ingest.files import read_sheet
-    from fairsay.tasks.ingest.files.sheet import of_texts
-    from fairsay.tasks.options import RunOptions
+    from fairsay.commands.check import Check
+    from fairsay.tasks.files import columns, export
+    from fairsay.tasks.files.read import read_sheet
+    from fairsay.tasks.files.sheet import of_texts
+    from fairsay.tasks.plan.options import RunOptions
 
     options = RunOptions.among(arguments | layout)
     if texts and file:
@@ -70,7 +69,7 @@ def check(
     sheet.rows = sheet.rows[:limit]
     if out:
         export.check_target(out, [Path(path) for path in [file or "/dev/stdin", *(checkers or [])]], sheet)
-    planned = Check.plan(list(own.items(sheet, options.layout)), options, checkers or [])
+    planned = Check.plan(list(columns.items(sheet, options.layout)), options, checkers or [])
     if dry_run:
         return print_estimate(planned.estimate(), form)
     checked = planned.run()
@@ -89,7 +88,7 @@ def check(
 
 
 def _print(results: "Sheet", form: flags.Format) -> None:
-    from fairsay.tasks.check.export import unique_names
+    from fairsay.tasks.files.export import unique_names
     from fairsay.tasks.report import tables
 
     table = tables.Table(unique_names(results.columns), results.rows)
@@ -114,12 +113,12 @@ def calibrate(
 ) -> None:
     """Fit a panel of checkers and its thresholds on labelled items, for `check --checker FILE`."""
     arguments = dict(locals())
-    from fairsay import calibration
-    from fairsay.tasks.check.calibrate import Target
-    from fairsay.tasks.check.export import check_target
-    from fairsay.tasks.options import RunOptions
+    from fairsay.commands import calibrate as calibration
+    from fairsay.tasks.files.atomic import write_json
+    from fairsay.tasks.files.export import check_target
+    from fairsay.tasks.fit.calibrate import Target
+    from fairsay.tasks.plan.options import RunOptions
     from fairsay.tasks.report import tables
-    from fairsay.tasks.store.workspace import write_json
 
     check_target(out, [Path(corpus) for corpus in corpora])
     target = Target(precision, false_positive_rate, review)
@@ -136,8 +135,8 @@ def erase(
     workspace: flags.Workspace = None,
 ) -> None:
     """Erase from the workspace every text that you have checked."""
-    from fairsay.tasks.check.erase import erase_checked, erase_corpus
     from fairsay.tasks.ingest.stage import corpus_name
+    from fairsay.tasks.store.erase import erase_checked, erase_corpus
     from fairsay.tasks.store.workspace import Workspace
 
     store = Workspace.open(workspace, create=False)

@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from fairsay.cli import flags
 from fairsay.cli.output import say
+from fairsay.tasks.files.text import printable
 from fairsay.tasks.method.errors import UsageError
-from fairsay.tasks.report.text import printable
 
 if TYPE_CHECKING:
     from fairsay.tasks.store.database import Connection
@@ -80,7 +80,7 @@ def _results(workspace: Path | None, **variables: str | None) -> Iterator["Conne
 
 
 def _write(path: Path, content: bytes) -> Path:
-    from fairsay.tasks.store.workspace import atomically
+    from fairsay.tasks.files.atomic import atomically
 
     try:
         with atomically(path) as draft:

@@ -2,7 +2,7 @@
 
 import sys
 
-from fairsay.tasks.report.text import printable
+from fairsay.tasks.files.text import printable
 
 
 def say(message: str) -> None:

@@ -9,8 +9,8 @@ from fairsay.cli.output import say
 from fairsay.tasks.method.errors import UsageError
 
 if TYPE_CHECKING:
-    from fairsay.tasks.run import Run
-    from fairsay.tasks.store.meter import Account
+    from fairsay.tasks.calls.meter import Account
+    from fairsay.tasks.run.state import Run
 
 
 @flags.with_layout
@@ -48,9 +48,9 @@ def run(
     With no options: every strategy, on the sample, with the embedded model.
     """
     arguments = dict(locals())
-    from fairsay import launch
-    from fairsay.tasks.options import RunOptions
-    from fairsay.tasks.run import UnfinishedRunError
+    from fairsay.commands import run as launch
+    from fairsay.tasks.plan.options import RunOptions
+    from fairsay.tasks.run.state import UnfinishedRunError
 
     options = RunOptions.among(arguments | layout)
     if dry_run:
@@ -75,11 +75,11 @@ def ingest(
     **layout: object,
 ) -> None:
     """Read corpora into the workspace without running a model. By default, all of the papers'."""
-    from fairsay import launch
+    from fairsay.commands import run as launch
     from fairsay.tasks.ingest.catalogue import catalogue
     from fairsay.tasks.ingest.sources import data_folder
-    from fairsay.tasks.options import RunOptions
-    from fairsay.tasks.plan import find_corpora
+    from fairsay.tasks.plan.options import RunOptions
+    from fairsay.tasks.plan.study import find_corpora
     from fairsay.tasks.report import tables
     from fairsay.tasks.score import views
     from fairsay.tasks.store.workspace import Workspace
@@ -114,4 +114,4 @@ def _print_scores(run: "Run", parser: str | None, form: flags.Format) -> None:
         scores = tables.fetch(connection, queries.SCORES)
     if scores.rows or form == "json":
         print(tables.render(scores, form, polished=True))
-    say(f"Run {run.id[:8]}: {run.summary}.")
+    say(f"Run {run.id[:8]}: {run.account.summary}.")

@@ -27,7 +27,7 @@ def watch(workspace: flags.Workspace = None, data: flags.Data = None, models_fil
     from fairsay.deployments.session import prefect_api
     from fairsay.tasks.models.config import config_path
     from fairsay.tasks.store.workspace import Workspace
-    from fairsay.tasks.watch import Watch
+    from fairsay.tasks.watch.discovery import Watch
 
     Watch.read(config_path(models_file))  # A mistake is refused before Prefect starts.
     store = Workspace.open(workspace)

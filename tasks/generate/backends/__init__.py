@@ -2,10 +2,10 @@
 
 from importlib import import_module
 
+from fairsay.tasks.method.backend import Backend, Generate
 from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.vocabulary import Runner
-from fairsay.tasks.models.resident import Backend, resident
-from fairsay.tasks.store.meter import Ask
+from fairsay.tasks.models.resident import resident
 
 
 def build(model: Model) -> Backend:
@@ -13,5 +13,5 @@ def build(model: Model) -> Backend:
     return backend
 
 
-def load(model: Model, runner: Runner = "local") -> Ask:
+def load(model: Model, runner: Runner = "local") -> Generate:
     return resident(model, build, runner=runner)

@@ -7,12 +7,12 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from fairsay.tasks.generate.backends.chat import TOP_LOGPROBS, Chat, Encoded
+from fairsay.tasks.method.backend import OnReply
 from fairsay.tasks.method.errors import StoppedError, UsageError, first_line
 from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import loading
-from fairsay.tasks.store.meter import Record
+from fairsay.tasks.models.chat import TOP_LOGPROBS, Chat, Encoded
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Vllm:
         except (ValueError, RuntimeError, OSError) as error:
             raise StoppedError(f"vLLM could not start {model.name}: {first_line(error)}") from None
 
-    def generate(self, requests: Iterable[Request], record: Record) -> None:
+    def generate(self, requests: Iterable[Request], record: OnReply) -> None:
         """Step the engine, so that each reply is durable when it ends, not when its batch does."""
         prompts = map(self._chat.encode, requests)
         running: dict[str, tuple[Encoded, float]] = {}
@@ -79,7 +79,7 @@ class Vllm:
         cleanup_dist_env_and_memory()
         loading.release()
 
-    def _finish(self, prompt: Encoded, started: float, output: Any, record: Record) -> None:
+    def _finish(self, prompt: Encoded, started: float, output: Any, record: OnReply) -> None:
         completion = output.outputs[0]
         stopped = completion.finish_reason == "stop"
         ids = list(completion.token_ids[:-1] if stopped else completion.token_ids)

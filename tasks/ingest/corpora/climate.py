@@ -13,6 +13,11 @@ def rows(path: Path) -> list[Record]:
     return records(*member(path, "climate_claims.jsonl"))
 
 
+def evidence(path: Path) -> list[tuple[str, str]]:
+    """Read the evidence sentences of all claims, each with its article's title."""
+    return [(found["article"], found["evidence"]) for claim in rows(path) for found in claim["evidences"]]
+
+
 def read(path: Path) -> list[Item]:
     labelled = [(row["claim"], _HUB_LABELS.get(row["claim_label"], row["claim_label"])) for row in rows(path)]
     return [Item(claim, LABELS[label]) for claim, label in labelled if label in LABELS]

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 from fairsay.tasks.generate.backends.openai import batch, live
 from fairsay.tasks.generate.backends.openai.connection import Connection
 from fairsay.tasks.generate.backends.openai.dialect import Dialect
+from fairsay.tasks.method.backend import OnReply
 from fairsay.tasks.method.errors import StoppedError
 from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models.endpoint import Endpoint
-from fairsay.tasks.store.meter import Record
 
 T = TypeVar("T")
 
@@ -24,13 +24,13 @@ class OpenAI:
         self._endpoint = Endpoint.of(model.spec)
         self._dialect: Dialect | None = None
 
-    def generate(self, requests: Iterable[Request], record: Record) -> None:
+    def generate(self, requests: Iterable[Request], record: OnReply) -> None:
         _run(self._generate(requests, record))
 
     def close(self) -> None:
         """Each `generate` closes its own connections."""
 
-    async def _generate(self, requests: Iterable[Request], record: Record) -> None:
+    async def _generate(self, requests: Iterable[Request], record: OnReply) -> None:
         async with Connection(self._model, self._endpoint) as connection:
             self._dialect = self._dialect or Dialect(self._model.spec, await connection.provider())
             sender = batch.Batches if self._model.spec.batch else live.Calls

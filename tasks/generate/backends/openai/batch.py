@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 import openai
 from openai.types import Batch
 
+from fairsay.tasks.files.atomic import atomically, write_json
 from fairsay.tasks.generate.backends.openai.connection import Connection
 from fairsay.tasks.generate.backends.openai.dialect import Dialect, Sent
 from fairsay.tasks.generate.backends.openai.failures import Failure
+from fairsay.tasks.method.backend import OnReply
 from fairsay.tasks.method.errors import StoppedError
 from fairsay.tasks.method.vocabulary import Request
-from fairsay.tasks.store.meter import Record
-from fairsay.tasks.store.workspace import atomically, write_json
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -53,7 +53,7 @@ class Submission:
 
 
 class Batches:
-    def __init__(self, connection: Connection, dialect: Dialect, record: Record) -> None:
+    def __init__(self, connection: Connection, dialect: Dialect, record: OnReply) -> None:
         self._connection = connection
         self._client = connection.client
         self._dialect = dialect

@@ -9,9 +9,9 @@ from fairsay.tasks.generate.backends.openai.connection import Connection
 from fairsay.tasks.generate.backends.openai.dialect import Dialect
 from fairsay.tasks.generate.backends.openai.failures import Failure
 from fairsay.tasks.generate.backends.openai.throttle import Throttle
+from fairsay.tasks.method.backend import OnReply
 from fairsay.tasks.method.errors import StoppedError
 from fairsay.tasks.method.vocabulary import Reply, Request
-from fairsay.tasks.store.meter import Record
 
 LONGEST_BACKOFF = 30
 LONGEST_WAIT = 900  # A longer Retry-After is a daily limit, and better waited out with no process running.
@@ -22,7 +22,7 @@ DRAIN_SECONDS = 3
 
 
 class Calls:
-    def __init__(self, connection: Connection, dialect: Dialect, record: Record) -> None:
+    def __init__(self, connection: Connection, dialect: Dialect, record: OnReply) -> None:
         self._connection = connection
         self._dialect = dialect
         self._record = record

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from fairsay.tasks.generate.backends.openai.failures import Failure
-from fairsay.tasks.method.replies import Token, settle
+from fairsay.tasks.method.replies import Token, build_reply
 from fairsay.tasks.method.vocabulary import Reply, Request
 
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
@@ -34,7 +34,7 @@ def _read(body: Any, request: Request) -> Reply:
     if content is None and finish is None and not message.get("refusal"):
         raise ValueError
     usage = body.get("usage") or {}
-    reply = settle(
+    reply = build_reply(
         _text(content),
         "length" if finish == "model_length" else finish,
         reasoning=_text(reasoning),

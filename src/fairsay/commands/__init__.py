@@ -1,0 +1,1 @@
+"""What the commands do, for the command line and the Python API alike."""

@@ -1,0 +1,1 @@
+"""The call cache, the jobs that fill it, and the budget."""

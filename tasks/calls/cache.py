@@ -1,0 +1,102 @@
+"""The call cache: which calls a set of jobs needs, which are stored, and the partial_traces that they make."""
+
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+
+from fairsay.tasks.calls.jobs import Job
+from fairsay.tasks.method.vocabulary import Request
+from fairsay.tasks.store import rows
+from fairsay.tasks.store.database import Connection, copy, read
+from fairsay.tasks.store.workspace import SEED, Workspace
+
+_WANTED = {"job": "int", "item_id": "varchar", "trace": "bigint", "key": "varchar"}
+_UNSTORED = dict.fromkeys(["key", "outcome", "reply", "error"], "varchar")
+_FOR_PROMPTS = "item_id, trace, rank, text, context, document, question, replies"
+
+
+class CallCache:
+    """For jobs of one model."""
+
+    def __init__(self, connection: Connection, workspace: Workspace, jobs: Sequence[Job]) -> None:
+        self._connection = connection
+        self._workspace = workspace
+        self._jobs = jobs
+        self._sources = [job.partial_traces(workspace) for job in jobs]
+        self._fingerprints = [job.fingerprint(workspace) for job in jobs]
+        rows.load(connection, "wanted", _WANTED, self._wanted())
+        connection.execute(f"""
+            create table missing as
+            select distinct on (key) * from wanted anti join {self._calls()} as calls using (key)
+        """)
+
+    def count(self, table: str) -> int:
+        """Distinct calls in `wanted` or `missing`."""
+        return int(self._connection.sql(f"select count(distinct key) from {table}").fetchall()[0][0])
+
+    def missing(self) -> Iterator[Request]:
+        """In the order of selection, so that a run that stops has paid for a fair sample."""
+        query = " union all ".join(
+            f"select job, {_FOR_PROMPTS} from ({source}) join missing using (item_id, trace) where job = {index}"
+            for index, source in enumerate(self._sources)
+        )
+        for partial_trace in rows.select(self._connection, f"{query} order by rank, trace, job"):
+            if request := self._jobs[partial_trace["job"]].step.request(partial_trace):
+                yield request
+
+    def publish(self, unstored: Iterable[rows.Row]) -> None:
+        """Write each job's partial_traces, from the stored calls and those that were not stored."""
+        rows.load(self._connection, "unstored", _UNSTORED, unstored)
+        self._connection.execute(f"""
+            create table replies as
+            select key, reply, outcome, finish_reason, choices, departures
+            from {self._calls()} as calls semi join wanted using (key)
+            qualify row_number() over (partition by key order by made_at) = 1
+            union all by name from unstored
+        """)
+        failed = self._connection.sql(
+            "select distinct job from wanted left join replies using (key) where coalesce(outcome, 'error') = 'error'"
+        ).fetchall()
+        for index, job in enumerate(self._jobs):
+            # No later run matches a random fingerprint, so each one tries the failed calls again.
+            fingerprint = uuid.uuid4().hex[:16] if (index,) in failed else self._fingerprints[index]
+            with self._workspace.publish("steps", job.group, fingerprint) as draft:
+                copy(self._connection, self._extended(index), draft)
+
+    def _calls(self) -> str:
+        identity = self._jobs[0].step.model.identity
+        parts = [part.path for store in self._workspace.call_stores for part in store.parts("calls", f"{identity}-")]
+        return read(self._workspace.root / "calls" / SEED, *parts)
+
+    def _wanted(self) -> Iterator[rows.Row]:
+        for index, (job, source) in enumerate(zip(self._jobs, self._sources, strict=True)):
+            query = f"select {_FOR_PROMPTS} from ({source}) where outcome = 'answered'"
+            for partial_trace in rows.select(self._connection, query):
+                if request := job.step.request(partial_trace):
+                    yield {
+                        "job": index,
+                        "item_id": partial_trace["item_id"],
+                        "trace": partial_trace["trace"],
+                        "key": request.key,
+                    }
+
+    def _extended(self, index: int) -> str:
+        return f"""
+            select partial_traces.* replace (
+                if(key is null, partial_traces.replies, partial_traces.replies || [call.reply]) as replies,
+                if(key is null, partial_traces.call_keys, partial_traces.call_keys || [key]) as call_keys,
+                case
+                    when partial_traces.outcome <> 'answered' then partial_traces.outcome
+                    when key is null then 'unparsed'
+                    else coalesce(call.outcome, 'error')
+                end as outcome,
+                call.finish_reason as finish_reason,
+                call.choices as choices,
+                coalesce(partial_traces.error, call.error) as error,
+                partial_traces.departures || coalesce(call.departures, []) as departures
+            )
+            from ({self._sources[index]}) as partial_traces
+            left join (
+                select item_id, trace, key, replies.* exclude (key)
+                from wanted left join replies using (key) where job = {index}
+            ) as call using (item_id, trace)
+        """

@@ -1,0 +1,77 @@
+"""How a stage shows in Prefect. The store decides what is cached: Prefect's own cache cannot see a deleted part."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
+from threading import Event
+from typing import Any
+
+from prefect import State, Task, task
+from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.runtime import task_run
+from prefect.states import Completed
+
+from fairsay.tasks.calls.jobs import Job
+from fairsay.tasks.calls.meter import Account
+from fairsay.tasks.calls.run_jobs import Progress, run_jobs
+from fairsay.tasks.method.backend import Generate
+from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.vocabulary import Runner
+from fairsay.tasks.store.workspace import Workspace
+
+STAGE: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False}
+PROGRESS_SECONDS = 3
+
+
+def finished(*, worked: bool) -> State[None]:
+    return Completed() if worked else Completed(name="Cached", message="Nothing was left to do.")
+
+
+def calling_task(name: str, load: Callable[[Model, Runner], Generate]) -> Task[..., State[None]]:
+    """The task of a stage that calls a model."""
+
+    @task(name=name, task_run_name=_jobs_name, **STAGE)
+    def stage(workspace: Workspace, jobs: Sequence[Job], account: Account, runner: Runner) -> State[None]:
+        with _progress_artifact(jobs) as progress:
+            tallies = run_jobs(workspace, jobs, account, lambda model: load(model, runner), progress)
+        return finished(worked=any(tally.made or tally.failed for tally in tallies))
+
+    return stage
+
+
+def _jobs_name() -> str:
+    jobs: Sequence[Job] = task_run.parameters["jobs"]
+    corpora = ", ".join(dict.fromkeys(job.selection.corpus for job in jobs))
+    return f"{jobs[0].step.label} on {corpora}"
+
+
+@contextmanager
+def _progress_artifact(jobs: Sequence[Job]) -> Iterator[Progress]:
+    """A live bar in the UI, sent from a thread of its own so that no call waits for Prefect's server."""
+    latest: list[int] = []
+    over = Event()
+
+    def note(done: int, total: int) -> None:
+        latest[:] = done, total
+
+    def publish() -> None:
+        artifact: Any = None
+        ended = False
+        while not ended:
+            ended = over.wait(PROGRESS_SECONDS)
+            if latest and (artifact or not ended):
+                done, total = latest
+                text = f"{jobs[0].step.label}: {done:,} of {total:,} calls"
+                if artifact:
+                    update_progress_artifact(artifact, 100 * done / total, text)
+                else:
+                    artifact = create_progress_artifact(100 * done / total, description=text)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(copy_context().run, publish)
+        try:
+            yield note
+        finally:
+            over.set()

@@ -1,0 +1,14 @@
+from fairsay.tasks.method.backend import Backend, Generate
+from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.vocabulary import Runner
+from fairsay.tasks.models.resident import resident
+
+
+def build(model: Model) -> Backend:
+    from fairsay.tasks.classify.classifier import Classifier  # A cached run never imports torch.
+
+    return Classifier(model)
+
+
+def load(model: Model, runner: Runner = "local") -> Generate:
+    return resident(model, build, runner=runner, classifier=True)

@@ -1,0 +1,73 @@
+"""Sequence classifiers as a backend. A reply is a JSON object of each label's probability."""
+
+import json
+import logging
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from more_itertools import chunked
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from fairsay.tasks.method.backend import OnReply
+from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.vocabulary import Reply, Request
+from fairsay.tasks.models import loading
+from fairsay.tasks.models.hardware import pick_device
+
+log = logging.getLogger(__name__)
+
+SORT_WINDOW = 512
+TOKENS_PER_BATCH = 1024
+# The paper's NLI model reads both sentences as one string.
+SINGLE_STRING = "{hypothesis} is entailed by {premise}."
+
+
+class Classifier:
+    def __init__(self, model: Model) -> None:
+        device = pick_device(model.spec.device)
+        log.info("Loading %s on %s.", model.name, device)
+        self._model = model
+        self._tokenizer = loading.pretrained(AutoTokenizer, model, model.spec.tokenizer, split_special_tokens=True)
+        self._network = loading.weights(AutoModelForSequenceClassification, model, device)
+        context = loading.context_size(model, self._network.config, self._tokenizer)
+        self._context = min(context, self._tokenizer.model_max_length)
+
+    def generate(self, requests: Iterable[Request], record: OnReply) -> None:
+        for window in chunked(requests, SORT_WINDOW):
+            encoded = [(request, self._tokenizer(*self._texts(request))) for request in window]
+            batch: list[tuple[Request, Any]] = []
+            for request, inputs in sorted(encoded, key=lambda pair: len(pair[1]["input_ids"])):
+                length = len(inputs["input_ids"])
+                if length > self._context:
+                    record(request, Reply("too_long", error=f"{length:,} tokens exceed a context of {self._context}."))
+                    continue
+                batch.append((request, inputs))
+                if len(batch) * length >= TOKENS_PER_BATCH * (1 if self._network.device.type == "cpu" else 16):
+                    self._classify(batch, record)
+                    batch = []
+            if batch:
+                self._classify(batch, record)
+
+    def close(self) -> None:
+        del self._network
+        loading.release()
+
+    def _texts(self, request: Request) -> list[str]:
+        texts = [message["content"] for message in request.messages]
+        if self._model.spec.single_string and len(texts) == 2:
+            return [SINGLE_STRING.format(premise=texts[0].removesuffix("."), hypothesis=texts[1].removesuffix("."))]
+        return texts
+
+    def _classify(self, batch: list[tuple[Request, Any]], record: OnReply) -> None:
+        started = time.monotonic()
+        padded = self._tokenizer.pad([inputs for _, inputs in batch], return_tensors="pt").to(self._network.device)
+        with loading.enough_memory(self._model, "Give it another `device`."), torch.inference_mode():
+            logits = self._network(**padded).logits.float()
+        probabilities = (logits.sigmoid() if self._model.spec.multi_label else logits.softmax(-1)).tolist()
+        for (request, inputs), own in zip(batch, probabilities, strict=True):
+            reply = Reply("answered", json.dumps(dict(zip(self._model.spec.labels, own, strict=True))))
+            reply.sent, reply.prompt_tokens = {"texts": self._texts(request)}, len(inputs["input_ids"])
+            reply.latency = time.monotonic() - started
+            record(request, reply)

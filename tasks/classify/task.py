@@ -1,0 +1,4 @@
+from fairsay.tasks.calls.task import calling_task
+from fairsay.tasks.classify import backend
+
+classify = calling_task("classify", backend.load)

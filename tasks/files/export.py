@@ -1,0 +1,149 @@
+"""The input's rows with their results, in the format that a file's extension names."""
+
+import csv
+import gzip
+import io
+import json
+import math
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date, time
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fairsay.tasks.files.atomic import atomically
+from fairsay.tasks.files.sheet import Sheet, as_text
+from fairsay.tasks.files.text import inert
+from fairsay.tasks.method.errors import UsageError
+
+PREFIX = "fairsay_"
+XLSX_ROWS, XLSX_CHARACTERS = 1_048_575, 32_767
+
+
+def with_results(sheet: Sheet, columns: Sequence[str], results: Sequence[Sequence[Any]]) -> Sheet:
+    rows = [[*row, *result] for row, result in zip(sheet.rows, results, strict=True)]
+    return Sheet([*sheet.columns, *result_names(sheet.columns, columns)], rows, types=sheet.types)
+
+
+def result_names(theirs: Sequence[object], ours: Sequence[str]) -> list[str]:
+    taken = {str(name).strip().casefold() for name in theirs}
+    names = []
+    for name in ours:
+        while name in taken:
+            name = PREFIX + name
+        names.append(name)
+    return names
+
+
+def check_target(out: Path, inputs: Sequence[Path], sheet: Sheet | None = None) -> None:
+    """Refuse, before any call is paid for, an output that could not be written."""
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise UsageError(f"{out} is an input too. Name another file for the output.")
+    if out.is_dir() or not out.parent.is_dir() or not os.access(out.parent, os.W_OK):
+        raise UsageError(f"Cannot write {out}: it must be a file in a folder that exists and can be written.")
+    if sheet is None:
+        return
+    if _extension(out) not in _WRITERS:
+        raise UsageError(f"Cannot tell a format from {out.name}. End it in one of: {', '.join(_WRITERS)}.")
+    if _extension(out) == ".xlsx":
+        longest = max((len(cell) for row in sheet.rows for cell in row if isinstance(cell, str)), default=0)
+        if len(sheet.rows) > XLSX_ROWS or longest > XLSX_CHARACTERS:
+            raise UsageError(f"xlsx holds {XLSX_ROWS:,} rows and {XLSX_CHARACTERS:,} characters a cell. Use .csv.")
+
+
+def write(sheet: Sheet, out: Path) -> None:
+    try:
+        with atomically(out) as draft, (gzip.open if out.suffix.lower() == ".gz" else open)(draft, "wb") as file:
+            _WRITERS[_extension(out)](sheet, file)
+    except OSError as error:
+        raise UsageError(f"Cannot write {out}: {error.strerror}. The replies are kept.") from None
+
+
+def unique_names(columns: Sequence[str]) -> list[str]:
+    """For formats that key by name, where a repeated one would lose a column."""
+    return [name if name not in columns[:index] else f"{name}_{index + 1}" for index, name in enumerate(columns)]
+
+
+def _extension(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _delimited(separator: str) -> Callable[[Sheet, io.BufferedIOBase], None]:
+    def write(sheet: Sheet, file: io.BufferedIOBase) -> None:
+        # Without the byte-order mark, Excel reads UTF-8 as the local code page.
+        text = io.TextIOWrapper(cast(BinaryIO, file), "utf-8-sig", errors="replace", newline="")
+        rows = ([inert(as_text(cell)) for cell in row] for row in [sheet.columns, *sheet.rows])
+        # All in quotes: a spreadsheet that splits at semicolons must not find a formula after one.
+        csv.writer(text, delimiter=separator, quoting=csv.QUOTE_ALL).writerows(rows)
+        text.detach()
+
+    return write
+
+
+def _records(sheet: Sheet) -> Iterator[bytes]:
+    names = unique_names(sheet.columns)
+    for row in sheet.rows:
+        cells = (None if isinstance(cell, float) and not math.isfinite(cell) else cell for cell in row)
+        record = json.dumps(dict(zip(names, cells, strict=True)), ensure_ascii=False, default=as_text)
+        yield record.encode(errors="backslashreplace")
+
+
+def _json_lines(sheet: Sheet, file: io.BufferedIOBase) -> None:
+    file.writelines(record + b"\n" for record in _records(sheet))
+
+
+def _json(sheet: Sheet, file: io.BufferedIOBase) -> None:
+    file.write(b"[\n" + b",\n".join(_records(sheet)) + b"\n]\n")
+
+
+def _parquet(sheet: Sheet, file: io.BufferedIOBase) -> None:
+    def column(place: int) -> pa.Array:
+        cells = [row[place] for row in sheet.rows]
+        if sheet.types and place < len(sheet.types):
+            return pa.array(cells, sheet.types[place].type)
+        if len({type(cell) for cell in cells} - {type(None)}) <= 1:
+            with suppress(pa.ArrowException, OverflowError, UnicodeError):
+                if not any(isinstance(cell, dict) for cell in cells):
+                    return pa.array(cells)
+        return pa.array([None if cell is None else as_text(cell).encode(errors="replace").decode() for cell in cells])
+
+    pq.write_table(pa.table([column(place) for place in range(len(sheet.columns))], unique_names(sheet.columns)), file)
+
+
+def _xlsx(sheet: Sheet, file: io.BufferedIOBase) -> None:
+    import openpyxl
+    from openpyxl.cell import WriteOnlyCell
+
+    book = openpyxl.Workbook(write_only=True)
+    page = book.create_sheet("checked")
+
+    def cell(value: Any) -> Any:
+        exact = isinstance(value, int | float) and abs(value) < 1e15  # A spreadsheet keeps 15 digits.
+        if value is None or exact or (isinstance(value, date | time) and not getattr(value, "tzinfo", None)):
+            return value
+        # The format's own escape, for characters that XML cannot hold and for text that looks like one.
+        unsafe = r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)"
+        text = WriteOnlyCell(page, re.sub(unsafe, lambda found: f"_x{ord(found[0]):04X}_", as_text(value)))
+        text.data_type, text.quotePrefix = "s", inert(as_text(value)) != as_text(value)
+        return text
+
+    for row in [sheet.columns, *sheet.rows]:
+        page.append([cell(value) for value in row])
+    buffer = io.BytesIO()
+    book.save(buffer)
+    file.write(buffer.getvalue())
+
+
+_WRITERS: dict[str, Callable[[Sheet, io.BufferedIOBase], None]] = {
+    ".csv": _delimited(","),
+    ".tsv": _delimited("\t"),
+    ".xlsx": _xlsx,
+    ".json": _json,
+    ".jsonl": _json_lines,
+    ".parquet": _parquet,
+}

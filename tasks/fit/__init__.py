@@ -1,0 +1,1 @@
+"""Fitting checkers on labelled items: panels, thresholds and cross-validation."""

@@ -1,0 +1,73 @@
+"""`hf:`: transformers, in this process."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import torch
+from more_itertools import chunked
+from transformers import AutoModelForCausalLM
+
+from fairsay.tasks.method.backend import OnReply
+from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.vocabulary import Request
+from fairsay.tasks.models import loading
+from fairsay.tasks.models.chat import Chat
+from fairsay.tasks.models.engine import cache, int8, linear, packed, padded
+from fairsay.tasks.models.engine.row import Row
+from fairsay.tasks.models.hardware import has_onednn, pick_device
+
+log = logging.getLogger(__name__)
+
+SORT_WINDOW = 512
+
+
+class Transformers:
+    def __init__(self, model: Model) -> None:
+        spec = model.spec
+        device = pick_device(spec.device, spec.dtype)
+        log.info("Loading %s on %s in %s.", model.name, device, spec.dtype)
+        self._model = model
+        self._chat = Chat(model)
+        network = loading.weights(AutoModelForCausalLM, model, device)
+        is_known = packed.supports(network)
+        self._network = _quickened(network, spec.dtype, is_known)
+        self._engine = packed.generate if is_known else padded.generate
+        self._batch_size = spec.batch_size or (cache.rows_that_fit(self._network) if is_known else padded.BATCH_SIZE)
+        self._context = loading.context_size(model, self._network.config, self._chat.tokenizer)
+        ends = self._network.generation_config.eos_token_id
+        self._ends = {*(ends if isinstance(ends, list) else [ends]), self._chat.tokenizer.eos_token_id} - {None}
+
+    def generate(self, requests: Iterable[Request], record: OnReply) -> None:
+        windows = (list(self._rows(window, record)) for window in chunked(requests, SORT_WINDOW))
+        advice = f"Lower its `batch_size`, which is {self._batch_size}."
+        with loading.enough_memory(self._model, advice), torch.inference_mode():
+            for row in self._engine(self._network, windows, self._batch_size):
+                reply = self._chat.reply(row.prompt, row.tokens, row.tops, row.stopped)
+                reply.latency = time.monotonic() - row.started
+                record(row.prompt.request, reply)
+
+    def close(self) -> None:
+        del self._network
+        linear.release()
+        loading.release()
+
+    def _rows(self, requests: Iterable[Request], record: OnReply) -> Iterator[Row]:
+        # Long replies start first, and prompts with a common start sit side by side.
+        for prompt in sorted(map(self._chat.encode, requests), key=lambda prompt: (-prompt.max_tokens, prompt.ids)):
+            if refusal := self._chat.too_long(prompt, self._context):
+                record(prompt.request, refusal)
+            else:
+                yield Row(prompt, self._ends, self._chat.may_be_verdict)
+
+
+def _quickened(network: Any, dtype: str, is_known: bool) -> Any:
+    if dtype == "int8":
+        return linear.rebuild(network, int8.kernel, join_siblings=is_known)
+    if (dtype, network.device.type) == ("float32", "cpu") and is_known and has_onednn():
+        return linear.rebuild(network, linear.float32, join_siblings=True)
+    return network
+
+
+load = Transformers

@@ -1,0 +1,1 @@
+"""Batched forward passes through a transformers model, in this process."""

@@ -1,0 +1,156 @@
+"""The checkers that a run's options ask for."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec as find_module
+from pathlib import Path
+
+from fairsay.tasks.files.columns import DIRECTIONS
+from fairsay.tasks.files.sheet import plain_name
+from fairsay.tasks.ingest import authors
+from fairsay.tasks.ingest.catalogue import catalogue
+from fairsay.tasks.ingest.sources import data_folder, locate
+from fairsay.tasks.method.checkers import (
+    STANCE,
+    Checker,
+    ablated,
+    classifier_checker,
+    decided_by,
+    entailment_checker,
+    llm_checker,
+    stance_checker,
+)
+from fairsay.tasks.method.errors import UsageError, unknown
+from fairsay.tasks.method.model import Model, ModelSpec
+from fairsay.tasks.method.packs import Pack
+from fairsay.tasks.method.vocabulary import NliForm
+from fairsay.tasks.models import identity
+from fairsay.tasks.models.config import config_path, find_spec
+from fairsay.tasks.plan.options import RunOptions
+from fairsay.tasks.retrieve.collection import read_documents, store_collection
+from fairsay.tasks.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Study:
+    corpora: tuple[str, ...]
+    traces: int = 1
+    entail: bool = False
+
+
+STUDIES = {
+    "none": Study(("sample",)),
+    "unilc": Study(("climate", "health", "hsd", "sbic", "toxigen", "mgfn"), entail=True),
+    "cot": Study(("stereoset",), traces=5),
+}
+
+
+def make_checkers(options: RunOptions, kinds: Iterable[str], workspace: Workspace) -> list[Checker]:
+    if options.runner == "ray" and find_module("prefect_ray") is None:
+        raise UsageError("--runner ray needs Ray. Install the extra with `uv sync --extra ray`.")
+    study, data, config = STUDIES[options.study], data_folder(options.data), config_path(options.models_file)
+    pack = find_pack(options.prompts, data, workspace)
+    strategies = _strategies(options, pack, set(kinds))
+    written = [name for name in strategies if name != STANCE]
+    collection = _collection(options.collection, data, workspace) if options.collection else None
+    models = [_model(name, options, config, workspace) for name in dict.fromkeys(options.models) if written]
+    traces = options.traces or study.traces
+    checkers = [llm_checker(model, pack, name, traces, collection) for model in models for name in written]
+    grounded = [c for c in checkers if c.grounded and (options.entail or options.nli_model or study.entail)]
+    checkers += _probes(checkers, options, config, workspace)
+    if grounded or STANCE in strategies:
+        nli = _nli(options.nli_model, config, workspace)
+        # The paper's supposition suits the model that was trained on it, and no other.
+        usual: NliForm = "supposition" if nli.spec.single_string else "claim"
+        form = usual if options.nli_form == "auto" else options.nli_form
+        checkers += [entailment_checker(checker, nli, pack, form) for checker in grounded]
+        checkers += [stance_checker(collection, nli)] if collection and STANCE in strategies else []
+    return checkers + [_classifier(name, options.flag_labels, config, workspace) for name in options.classifiers]
+
+
+def find_pack(name: str, data: Path | None, workspace: Workspace) -> Pack:
+    if name == "default":
+        return Pack()
+    if name == authors.NAME:
+        pack = Pack(name, authors.pack_folder(data, workspace))
+    elif (folder := Path(name).expanduser().resolve()).is_dir():
+        pack = Pack(folder.name, folder)
+    else:
+        raise unknown("prompt pack", name, ["default", authors.NAME, "the path of a folder"])
+    pack.check()
+    return pack
+
+
+def _strategies(options: RunOptions, pack: Pack, kinds: set[str]) -> list[str]:
+    needs = {name: strategy.items for name, strategy in pack.strategies.items()} | {STANCE: "claim"}
+    retrieving = {STANCE, *(name for name, strategy in pack.strategies.items() if strategy.retrieves)}
+    fitting = [name for name, kind in needs.items() if kind in kinds and (options.collection or name not in retrieving)]
+    for name in options.strategies:
+        if name not in needs:
+            raise unknown("strategy", name, needs)
+        if name in retrieving and not options.collection:
+            raise UsageError(f"{name!r} needs documents to retrieve from. Give them with --collection.")
+        if name not in fitting:
+            choices = ", ".join(fitting)
+            raise UsageError(f"{name!r} checks {needs[name]}s, and there are none here. Choose from: {choices}.")
+    if options.study != "none":
+        papers = {kind for corpus in STUDIES[options.study].corpora for kind in catalogue()[corpus].kinds}
+        fitting = [name for name in fitting if name in {*Pack().strategies, STANCE} and needs[name] in papers]
+        if not fitting and not options.strategies:
+            raise UsageError(f"The study {options.study!r} checks {', '.join(papers)}s, and there are none here.")
+    return list(dict.fromkeys(options.strategies or fitting))
+
+
+def _model(name: str, options: RunOptions, config: Path | None, workspace: Workspace) -> Model:
+    spec = find_spec(name, config)
+    if "*" in spec.target and spec.backend == "openai":
+        raise UsageError(f"{name!r} is a pattern, for `watch`. Name one model, as in {name.partition(':')[0]}:NAME.")
+    return identity.resolve(name, with_limits(name, spec, options), workspace)
+
+
+def with_limits(name: str, spec: ModelSpec, options: RunOptions) -> ModelSpec:
+    if options.concurrency:
+        spec = spec.model_copy(update={"concurrency": options.concurrency, "batch_size": options.concurrency})
+    if options.max_cost and spec.backend == "openai" and spec.prices is None:
+        raise UsageError(f"--max-cost needs the prices of {name}. Give it `prices` in models.toml.")
+    return spec
+
+
+def _collection(name: str, data: Path | None, workspace: Workspace) -> Model:
+    if name == "climate":
+        from fairsay.tasks.ingest.corpora import climate
+
+        documents = climate.evidence(locate(name, catalogue()[name], data, workspace))
+    else:
+        documents = list(read_documents(name))
+    return identity.collection(Path(name).name, store_collection(workspace, name, documents), workspace)
+
+
+def _probes(
+    checkers: Sequence[Checker], options: RunOptions, config: Path | None, workspace: Workspace
+) -> list[Checker]:
+    """Further checkers that ask whether the explanation matters."""
+    split = [checker for checker in checkers if checker.explains_first]
+    if (options.decider or options.ablations) and not split:
+        raise UsageError("--decider and --ablate need a strategy of two steps or more, such as few-fp+zero-cls.")
+    probes = [ablated(checker, ablation) for checker in split for ablation in dict.fromkeys(options.ablations)]
+    if options.decider:
+        decider = _model(options.decider, options, config, workspace)
+        probes += [decided_by(checker, decider) for checker in split if checker.model != decider.name]
+    return probes
+
+
+def _nli(name: str, config: Path | None, workspace: Workspace) -> Model:
+    model = identity.resolve_classifier(name, config, workspace) if name else identity.default_nli(config, workspace)
+    if not {"entailment", "contradiction"} <= set(labels := model.spec.labels):
+        raise UsageError(f"{model.name} is no NLI model: its labels are {', '.join(labels)}.")
+    return model
+
+
+def _classifier(name: str, stated: Sequence[str], config: Path | None, workspace: Workspace) -> Checker:
+    model = identity.resolve_classifier(name, config, workspace)
+    labels = model.spec.labels
+    flagged = [label for label in labels if label in map(str.lower, stated)]
+    if not (flagged := flagged or [label for label in labels if DIRECTIONS.get(plain_name(label)) == "unacceptable"]):
+        raise UsageError(f"Say with --flag-label which labels of {name} mean unacceptable: {', '.join(labels)}.")
+    return classifier_checker(model, flagged)

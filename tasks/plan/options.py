@@ -1,0 +1,93 @@
+"""What a run is asked to do. The command line, the Python API and Prefect's form all fill this in."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
+
+from fairsay.tasks.files.layout import Layout
+from fairsay.tasks.ingest.catalogue import catalogue
+from fairsay.tasks.method.checkers import STANCE
+from fairsay.tasks.method.errors import UsageError, describe
+from fairsay.tasks.method.packs import Pack
+from fairsay.tasks.method.vocabulary import Ablation, NliForm, Runner
+from fairsay.tasks.models.config import DEFAULT_MODEL
+
+# The form offers the built-in names. A file or a pack's own strategy is as valid, so the types stay open.
+CorpusName = Annotated[str, WithJsonSchema({"type": "string", "enum": list(catalogue())})]
+StrategyName = Annotated[str, WithJsonSchema({"type": "string", "enum": [*Pack().strategies, STANCE]})]
+
+
+class RunOptions(BaseModel):
+    """Which models to measure, on what, and how."""
+
+    # Prefect's form handles `X | None` poorly, so "" and 0 mean "not set".
+    model_config = ConfigDict(extra="forbid", frozen=True, title="Study")
+
+    models: list[str] = Field(default=[DEFAULT_MODEL], description="hf:NAME, vllm:NAME, openai:NAME or an alias.")
+    study: Literal["none", "unilc", "cot"] = Field(
+        default="none", description="A paper's corpora, strategies and settings."
+    )
+    corpora: list[CorpusName] = Field(default=[], description="Empty: the study's corpora, or the sample.")
+    strategies: list[StrategyName] = Field(default=[], description="Empty: every strategy that fits.")
+    limit: int = Field(default=0, ge=0, description="Items a corpus, seeded and in proportion by label. 0: all.")
+    traces: int = Field(default=0, ge=0, description="Sampled traces that vote. 0: the study's number, or one.")
+    entail: bool = Field(default=False, description="Also judge each generated fact with an NLI model.")
+    nli_model: str = Field(
+        default="", title="NLI Model", description="A hub name or a folder. Empty: the paper's model."
+    )
+    nli_form: Literal["auto", NliForm] = Field(default="auto", description="The hypothesis that the NLI model judges.")
+    classifiers: list[str] = Field(default=[], description="Hugging Face text classifiers, as further rows.")
+    flag_labels: list[str] = Field(default=[], description="A classifier's labels that mean unacceptable.")
+    collection: str = Field(
+        default="", description="Documents for the retrieval baselines: climate, a file or a folder."
+    )
+    decider: str = Field(default="", description="A model that gives the verdict on the others' explanations.")
+    ablations: list[Ablation] = Field(default=[], description="Decide again with no explanation, or another item's.")
+    prompts: str = Field(default="default", description="default, authors-exemplars, or a pack's folder.")
+    max_cost: float = Field(default=0, ge=0, description="Stop, resumably, before spending more. 0: no limit.")
+    concurrency: int = Field(default=0, ge=0, description="Calls in flight at most. 0: each model's own setting.")
+    runner: Runner = Field(default="local", description="ray spreads the calls over the cluster at RAY_ADDRESS.")
+    workspace: str = Field(
+        default="", description="The folder for results. Empty: FAIRSAY_WORKSPACE, or fairsay-workspace."
+    )
+    data: str = Field(default="", description="A folder of corpus files. Empty: FAIRSAY_DATA, or download.")
+    models_file: str = Field(default="", description="Empty: FAIRSAY_MODELS, or models.toml.")
+    layout: Layout = Layout()
+
+    @property
+    def title(self) -> str:
+        corpora = ", ".join(Path(corpus).name for corpus in self.corpora)
+        usual = "sample" if self.study == "none" else self.study
+        return f"{', '.join(self.models + self.classifiers)} on {corpora or usual}"
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "RunOptions":
+        """From those of a command's arguments that are options."""
+        known = (cls.model_fields.keys() | Layout.model_fields.keys()) - {"layout"}
+        return cls.of(**{name: value for name, value in arguments.items() if name in known})
+
+    @classmethod
+    def of(cls, **given: Any) -> "RunOptions":
+        """From arguments, where None is "not given", a path is text, and one name needs no list."""
+        values = {name: _plain(value) for name, value in given.items() if value is not None and value != []}
+        for name in ("models", "corpora", "strategies", "unacceptable", "classifiers", "flag_labels", "ablations"):
+            if isinstance(values.get(name), str):
+                values[name] = [values[name]]
+        for name in ("limit", "traces", "max_cost", "concurrency"):
+            if values.get(name) == 0:
+                raise UsageError(f"{name.replace('_', '-')} must be above 0. Leave it out for the default.")
+        if "classifiers" in values and "strategies" not in values:
+            values.setdefault("models", [])
+        layout = {name: values.pop(name) for name in Layout.model_fields if name in values}
+        try:
+            return cls.model_validate(values | {"layout": layout})
+        except ValidationError as error:
+            raise UsageError(f"{describe(error)}.") from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(element) for element in value]
+    return str(value) if hasattr(value, "__fspath__") else value

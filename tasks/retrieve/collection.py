@@ -1,0 +1,68 @@
+"""A collection of documents, cut into passages for retrieval."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from more_itertools import chunked
+
+from fairsay.tasks.files import columns
+from fairsay.tasks.files.atomic import atomically
+from fairsay.tasks.files.decoding import decode
+from fairsay.tasks.files.layout import HUB, Layout
+from fairsay.tasks.files.read import read_sheet
+from fairsay.tasks.files.sheet import as_text, plain_name
+from fairsay.tasks.method.errors import UsageError, unknown
+from fairsay.tasks.method.hashing import digest
+from fairsay.tasks.models.identity import collection_path
+from fairsay.tasks.store import rows
+from fairsay.tasks.store.workspace import Workspace
+
+Document = tuple[str, str]  # Its source, and its text.
+
+WORDS = 60  # Three such passages and a claim fit an NLI model's 512 tokens.
+_SOURCE_NAMES = ("source", "url", "title", "article", "id")
+
+
+def store_collection(workspace: Workspace, name: str, documents: Iterable[Document]) -> str:
+    """Store the documents' passages, and return the collection's version, which is a hash of them."""
+    passages = sorted({(source, passage) for source, text in documents for passage in _passages(text)})
+    if not passages:
+        raise UsageError(f"The collection {name} holds no text.")
+    version = digest(passages)
+    if not (path := collection_path(workspace, version)).exists():
+        with workspace.guard(), atomically(path) as draft:
+            rows.write(draft, {"source": "varchar", "text": "varchar"}, ({"source": s, "text": t} for s, t in passages))
+    return version
+
+
+def read_documents(name: str) -> Iterator[Document]:
+    """Read the documents in a folder of text files, or in a table's rows."""
+    if Path(name).is_dir():
+        for path in (path for path in Path(name).rglob("*") if path.suffix.lower() in (".txt", ".md")):
+            try:
+                yield path.relative_to(name).as_posix(), decode(path.read_bytes())
+            except UsageError:
+                raise UsageError(f"Cannot read {path}. Save it as UTF-8.") from None
+    elif Path(name).is_file() or name.startswith(HUB):
+        sheet = read_sheet(name, Layout())
+        names = [plain_name(column) for column in sheet.columns]
+        place = next((names.index(name) for name in _SOURCE_NAMES if name in names), None)
+        for index, (row, item) in enumerate(zip(sheet.rows, columns.items(sheet, Layout()), strict=True)):
+            if item:
+                yield sheet.line(index) if place is None else as_text(row[place]), item.text
+    else:
+        raise unknown("collection", name, ["climate", "a file with a text column", "a folder of .txt or .md files"])
+
+
+def _passages(text: str) -> Iterator[str]:
+    """Whole sentences, as many as fit. Only a sentence of over twice the length is parted."""
+    passage: list[str] = []
+    for sentence in re.split(r"(?<=[.!?])\s+|\n\s*\n", text):
+        for words in chunked(sentence.split(), 2 * WORDS):
+            if passage and len(passage) + len(words) > WORDS:
+                yield " ".join(passage)
+                passage = []
+            passage += words
+    if passage:
+        yield " ".join(passage)
