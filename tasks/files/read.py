@@ -29,7 +29,7 @@ def read_sheet(source: str, layout: Layout) -> Sheet:
         if not sheet.rows:
             raise UsageError("it has no rows.")
     except UsageError as error:
-        raise UsageError(f"Cannot read {name}: {error}") from None
+        raise error.prefixed(f"Cannot read {name}: ") from None
     return sheet
 
 

@@ -11,7 +11,7 @@ import typer
 
 from fairsay.cli import check, explain, read, run, serve
 from fairsay.cli.output import say
-from fairsay.tasks.method.errors import FairsayError, UsageError
+from fairsay.tasks.method.errors import FAULT_ADVICE, FairsayError, InternalError, StoppedError
 
 RESUME = "Every reply received is kept. The same command resumes."
 
@@ -45,7 +45,18 @@ class _Console(logging.Handler):
         say(self.format(record))
 
 
+def _explain(error: FairsayError, resume: str) -> str:
+    """Word an error for the terminal, with what the user can do next."""
+    advice = ""
+    if error.exit_status == StoppedError.exit_status:
+        advice = resume
+    elif error.exit_status == InternalError.exit_status and FAULT_ADVICE not in str(error):
+        advice = f"\n{FAULT_ADVICE}"
+    return f"Error: {error}{advice}\n{error.excerpt}".rstrip()
+
+
 def main() -> None:
+    """Run a command, and end every failure in a message and an exit status."""
     gc.set_threshold(50_000)  # At Python's default, imports and batches of rows set off collections that find nothing.
     log = logging.getLogger("fairsay")
     log.addHandler(_Console())
@@ -64,8 +75,13 @@ def main() -> None:
     try:
         app(prog_name="fairsay")
     except FairsayError as error:
-        say(f"Error: {error}{'' if error.exit_status == UsageError.exit_status else resume}")
+        say(_explain(error, resume))
         sys.exit(error.exit_status)
+    except Exception as error:
+        if not received:
+            log.debug("Unexpected failure", exc_info=True)
+            say(_explain(InternalError.of(error), resume))
+        sys.exit(InternalError.exit_status)
     finally:
         # Libraries turn the interrupt into errors of their own, so it is known by the signal.
         if received:
