@@ -14,4 +14,7 @@ _ENDINGS: dict[str, Ending] = {name: kind for kind, names in _TABLE["finish_reas
 
 def ending(finish_reason: str | None) -> Ending:
     """Say how a reply ended, whatever the provider calls it. Some servers give no reason for a complete reply."""
-    return _ENDINGS.get(finish_reason.lower(), "unknown") if finish_reason else "complete"
+    if not finish_reason:
+        return "complete"
+    # Gemini adds the cause, as in "content_filter: PROHIBITED_CONTENT".
+    return _ENDINGS.get(finish_reason.partition(":")[0].strip().lower(), "unknown")
