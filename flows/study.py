@@ -46,7 +46,7 @@ def study(options: RunOptions = RunOptions()) -> Run:  # noqa: B008  Frozen, and
         for corpus in plan.corpora:
             with run.continue_on_error():
                 ingested.append(ingest(run.workspace, corpus, plan.data, options.layout))
-                selections.append(select(run.workspace, corpus_name(corpus), options.limit))
+                selections.append(select(run.workspace, corpus_name(run.workspace, corpus), options.limit))
         with run.recorded(plan.checkers, selections):
             scored = [
                 run_checkers(run, model, checkers, selections, ingested) for model, checkers in plan.by_model().items()

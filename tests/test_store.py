@@ -130,3 +130,14 @@ def test_a_deleted_views_file_is_made_again(app, endpoint):
     (app.workspace / "fairsay.duckdb").unlink()
     shutil.rmtree(app.workspace / "runs")
     assert app.outcomes() == {"answered": 6}
+
+
+def test_a_part_written_before_a_column_was_added_reads_as_null_there(app):
+    workspace = Workspace.open()
+    with workspace.publish("verdicts", "old", "old") as draft:
+        rows.write(draft, {"item_id": "varchar"}, [{"item_id": "a"}])
+    query = "select item_id, review from {}"
+    with database.connect() as connection:
+        part = database.read(workspace.current("verdicts", "old").path)
+        assert connection.sql(query.format(part)).fetchall() == [("a", None)]
+    assert app.sql(query.format("stored.verdicts")) == [("a", None)]

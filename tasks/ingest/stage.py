@@ -31,7 +31,7 @@ _GIVEN = {name: SCHEMAS["items"][name] for name in [*Item.__dataclass_fields__, 
 _UNREADABLE = (ValueError, TypeError, OSError, EOFError, csv.Error, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 
 
-def corpus_name(corpus: str) -> str:
+def corpus_name(workspace: Workspace, corpus: str) -> str:
     """A file goes by its name, extension included, so it cannot be taken for a corpus of the catalogue."""
     if corpus in catalogue() or corpus.startswith(HUB):
         return corpus
@@ -44,7 +44,7 @@ def ingest(workspace: Workspace, corpus: str, data: Path | None, layout: Layout)
     if corpus == "sample":
         return _ingest_own(workspace, corpus, str(DATA / "sample.jsonl"), Layout())
     if corpus not in catalogue():
-        return _ingest_own(workspace, corpus_name(corpus), corpus, layout)
+        return _ingest_own(workspace, corpus_name(workspace, corpus), corpus, layout)
     try:
         path = sources.locate(corpus, catalogue()[corpus], data, workspace, download=not _is_stored(workspace, corpus))
     except UsageError:

@@ -9,6 +9,10 @@ from fairsay.tasks.ingest import stage
 from fairsay.tasks.store.workspace import Workspace
 
 
-@task(task_run_name=lambda: f"ingest {stage.corpus_name(task_run.parameters['corpus'])}", **STAGE)
+def _name() -> str:
+    return f"ingest {stage.corpus_name(task_run.parameters['workspace'], task_run.parameters['corpus'])}"
+
+
+@task(task_run_name=_name, **STAGE)
 def ingest(workspace: Workspace, corpus: str, data: Path | None, layout: Layout) -> State[None]:
     return finished(worked=stage.ingest(workspace, corpus, data, layout))

@@ -83,7 +83,7 @@ def _statements(workspace: Workspace) -> Iterator[str]:
         # Calls are never superseded.
         newest = rf"filename in (select max(file) from glob({parts}) group by split_part(parse_filename(file), '.', 1))"
         yield (
-            f"create view stored.{dataset} as from read_parquet({parts}, hive_partitioning = false) "
+            f"create view stored.{dataset} as from {database.read(workspace.root / dataset)} "
             f"where {'true' if dataset == 'calls' else newest}"
         )
     yield (SQL.parent / "macros.sql").read_text(encoding="utf-8")

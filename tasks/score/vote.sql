@@ -32,6 +32,9 @@ select
     fact,
     analysis_verdict,
     all_departures as departures,
-    is_exemplar
+    is_exemplar,
+    review,
+    escalated,
+    fitted_on_item
 from counted
 qualify row_number() over (partition by item_id, parser order by votes desc, trace asc) = 1

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import duckdb
 
+from fairsay.tasks.store.schemas import SCHEMAS
+
 Connection = duckdb.DuckDBPyConnection
 
 
@@ -38,9 +40,19 @@ def pattern(path: Path, inside: str = "") -> str:
 
 
 def read(*paths: Path) -> str:
-    """The paths as a table. A folder stands for all its parts."""
+    """Return SQL for the paths as one table. A folder stands for all its files.
+
+    Parts of a dataset get the columns that `schemas.py` has today, with NULL in those that an older part lacks.
+    """
     names = ", ".join(pattern(path, "*.parquet" if path.is_dir() else "") for path in paths)
-    return f"read_parquet([{names}], hive_partitioning = false)"
+    dataset = (paths[0] if paths[0].is_dir() else paths[0].parent).name
+    # `union_by_name` would do the same, but it opens every file before a query starts.
+    columns = ", ".join(
+        f"'{name}': {{name: '{name}', type: '{type_}', default_value: null}}"
+        for name, type_ in SCHEMAS.get(dataset, {}).items()
+    )
+    schema = f", schema = map {{{columns}}}" if columns else ""
+    return f"read_parquet([{names}], hive_partitioning = false{schema})"
 
 
 def copy(connection: Connection, query: str, path: Path) -> None:

@@ -1,6 +1,8 @@
-"""The columns of each folder of Parquet parts, in DuckDB's types."""
+"""The columns of each dataset, in DuckDB's types. A dataset is a folder of Parquet parts.
 
-FORMAT_VERSION = 1
+To add a column, add it here. Parts written before then read as NULL there, in the views and through `database.read`,
+and `rows.write` fills it with NULL for a row that lacks it. Any other change needs a step in `migrations.py`.
+"""
 
 Schema = dict[str, str]
 
@@ -11,37 +13,72 @@ def _text(names: str) -> Schema:
 
 _CONTENT = _text("text context document question")
 _GROUNDING = _text("explanation summary category fact analysis_verdict")
+_FLAGS = dict.fromkeys(["is_exemplar", "review", "escalated", "fitted_on_item"], "boolean")
 
-SCHEMAS: dict[str, Schema] = {
-    "items": _text("corpus version item_id kind gold cluster")
-    | _CONTENT
-    | {"slices": "map(varchar, varchar)", "rank": "bigint"},
-    "calls": _text("key model identity stage request reply reasoning outcome finish_reason choices served_by run_id")
+ITEMS = (
+    _text("corpus version item_id kind gold cluster") | _CONTENT | {"slices": "map(varchar, varchar)", "rank": "bigint"}
+)
+"""One row per item of a corpus. A part is one version of one corpus."""
+
+CALLS = (
+    _text("key model identity stage request reply reasoning outcome finish_reason choices served_by run_id")
     | dict.fromkeys(["prompt_tokens", "cached_tokens", "completion_tokens"], "bigint")
-    | {"cost": "double", "latency": "double", "batched": "boolean", "departures": "varchar[]", "made_at": "double"},
-    # Trails: one row an item and trace, with the replies of a chain up to one of its steps.
-    "steps": _text("corpus item_id")
+    | {"cost": "double", "latency": "double", "batched": "boolean", "departures": "varchar[]", "made_at": "double"}
+)
+"""One row per reply that a model gave. This is the call cache, and the only dataset that costs money to rebuild."""
+
+STEPS = (
+    _text("corpus item_id")
     | _CONTENT
     | {"rank": "bigint", "trace": "bigint", "replies": "varchar[]", "call_keys": "varchar[]"}
     | _text("outcome finish_reason choices error")
-    | {"departures": "varchar[]"},
-    "checkers": _text("checker_id model strategy head kind answer pack wording nli_model last_step steps identity")
+    | {"departures": "varchar[]"}
+)
+"""Partial traces: one row per item and trace, with the replies of a chain up to one of its steps."""
+
+CHECKERS = (
+    _text("checker_id model strategy head kind answer pack wording nli_model last_step steps identity")
     | {"traces": "bigint", "temperature": "double", "max_tokens": "bigint", "grounded": "boolean"}
-    | _text("ablation_of")
-    | {"exemplars": "varchar[]"},
-    "traces": _text("checker_id corpus item_id parser outcome verdict error")
+    | {"ablation_of": "varchar", "exemplars": "varchar[]", "parameters": "varchar"}
+)
+"""One row per checker, with all that is needed to build it again. `steps` and `parameters` are JSON."""
+
+TRACES = (
+    _text("checker_id corpus item_id parser outcome verdict error")
     | _GROUNDING
     | {"trace": "bigint", "score": "double", "replies": "varchar[]", "call_keys": "varchar[]"}
-    | {"departures": "varchar[]", "is_exemplar": "boolean"},
-    "verdicts": _text("checker_id corpus item_id parser outcome verdict")
+    | {"departures": "varchar[]"}
+    | _FLAGS
+)
+"""One row per checker, item, trace and parser: a finished trace, as that parser reads it."""
+
+VERDICTS = (
+    _text("checker_id corpus item_id parser outcome verdict")
     | _GROUNDING
-    | {"score": "double", "votes": "bigint", "departures": "varchar[]", "is_exemplar": "boolean"},
-    "runs": _text("run_id name status parameters versions stages problem")
+    | {"score": "double", "votes": "bigint", "departures": "varchar[]"}
+    | _FLAGS
+)
+"""One row per checker, item and parser: the vote of its traces."""
+
+RUNS = (
+    _text("run_id name status parameters versions stages problem")
     | {"started_at": "double", "ended_at": "double", "checker_ids": "varchar[]"}
     | {"selection": "struct(corpus varchar, version varchar, item_limit bigint)[]"}
-    | {"calls_made": "bigint", "calls_reused": "bigint", "calls_failed": "bigint", "cost": "double"},
+    | {"calls_made": "bigint", "calls_reused": "bigint", "calls_failed": "bigint", "cost": "double"}
+)
+"""The record of each run. `parameters`, `versions` and `stages` are JSON."""
+
+SCHEMAS: dict[str, Schema] = {
+    "items": ITEMS,
+    "calls": CALLS,
+    "steps": STEPS,
+    "checkers": CHECKERS,
+    "traces": TRACES,
+    "verdicts": VERDICTS,
+    "runs": RUNS,
 }
 
 
 def empty_select(schema: Schema) -> str:
+    """Return a query with the schema's columns and no rows."""
     return "select " + ", ".join(f'null::{type_} as "{name}"' for name, type_ in schema.items()) + " limit 0"

@@ -22,13 +22,14 @@ import duckdb
 from fairsay.tasks.files.atomic import atomically, write_json
 from fairsay.tasks.method.errors import StoppedError, UsageError
 from fairsay.tasks.store import database
-from fairsay.tasks.store.schemas import FORMAT_VERSION, SCHEMAS, empty_select
+from fairsay.tasks.store.schemas import SCHEMAS, empty_select
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 log = logging.getLogger(__name__)
 
+FORMAT_VERSION = 1
 DEFAULT = "fairsay-workspace"
 PRIVATE = "private"  # The folder for the calls of `check`.
 MARKER = "workspace.json"

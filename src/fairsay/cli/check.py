@@ -140,7 +140,7 @@ def erase(
     from fairsay.tasks.store.workspace import Workspace
 
     store = Workspace.open(workspace, create=False)
-    for corpus in map(corpus_name, corpora or []):
+    for corpus in [corpus_name(store, corpus) for corpus in corpora or []]:
         erase_corpus(store, corpus)
         say(f"Erased the corpus {corpus}.")
     say("Erased all checked text." if erase_checked(store) else "There was no checked text.")

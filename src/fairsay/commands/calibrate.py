@@ -27,9 +27,11 @@ def calibrate(options: RunOptions, named: Sequence[str], target: Target) -> Pane
     with views.reading(workspace) as connection:
         query = "select corpus, list(distinct checker_id) from metrics where ablation_of is null group by all"
         measured: dict[str, list[str]] = dict(connection.sql(query).fetchall())
-    stored = [corpus for corpus in options.corpora if corpus in catalogue() or corpus_name(corpus) in measured]
+    stored = [
+        corpus for corpus in options.corpora if corpus in catalogue() or corpus_name(workspace, corpus) in measured
+    ]
     files = find_corpora([corpus for corpus in options.corpora if corpus not in stored])
-    ids = named or sorted({id_ for corpus in stored for id_ in measured.get(corpus_name(corpus), [])})
+    ids = named or sorted({id_ for corpus in stored for id_ in measured.get(corpus_name(workspace, corpus), [])})
     if not ids:
         raise UsageError(
             "No checker has run on these corpora. Run some with `fairsay run`, or name them with --checker."
@@ -40,7 +42,7 @@ def calibrate(options: RunOptions, named: Sequence[str], target: Target) -> Pane
     ids = [definition["checker_id"] for definition in definitions]
     # By content: a text that comes back from review replaces its earlier label, and never sits in two folds.
     examples: dict[str, Example] = {}
-    for corpus in map(corpus_name, stored):
+    for corpus in [corpus_name(workspace, corpus) for corpus in stored]:
         if absent := set(ids) - set(measured.get(corpus, [])):
             raise UsageError(f"The checker {min(absent)} has not run on {corpus}. Run it first with `fairsay run`.")
         examples |= dict(_from_benchmark(workspace, corpus, ids))
@@ -51,7 +53,9 @@ def calibrate(options: RunOptions, named: Sequence[str], target: Target) -> Pane
             item = items[row]
             key = _key(item.text, item.context, item.document, item.question)
             examples |= dict(_example(key, readings, len(ids), item.gold, item.cluster or key))
-    return fit(list(examples.values()), target, definitions, [corpus_name(corpus) for corpus in options.corpora])
+    return fit(
+        list(examples.values()), target, definitions, [corpus_name(workspace, corpus) for corpus in options.corpora]
+    )
 
 
 def _from_benchmark(workspace: Workspace, corpus: str, ids: Sequence[str]) -> Iterator[tuple[str, Example]]:

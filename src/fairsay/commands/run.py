@@ -38,7 +38,7 @@ def ingest_all(
     for corpus in corpora:
         try:
             stage.ingest(workspace, corpus, data, layout)
-            selections.append(stage.select(workspace, stage.corpus_name(corpus), limit))
+            selections.append(stage.select(workspace, stage.corpus_name(workspace, corpus), limit))
         except UsageError as error:
             problems.append(str(error))
     return selections, problems
