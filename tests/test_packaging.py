@@ -13,7 +13,7 @@ import pytest
 from tests.support import ROOT
 
 FOLDERS = ["data", "deployments", "flows", "prompts", "tasks"]
-STAGES = ["ingest", "retrieve", "generate", "classify", "parse", "score", "report"]
+STAGES = ["ingest", "retrieve", "features", "generate", "classify", "parse", "score", "report"]
 # A module imports only from its own package and the layers below it.
 LAYERS = [
     ["__main__"],

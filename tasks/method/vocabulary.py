@@ -7,6 +7,7 @@ from fairsay.tasks.method.hashing import digest
 Kind = Literal["claim", "pair", "document"]
 Verdict = Literal["acceptable", "unacceptable"]
 AnswerForm = Literal["yes-no", "option"]
+Split = Literal["train", "test"]
 Runner = Literal["local", "ray"]
 Ablation = Literal["blank", "swap"]
 NliForm = Literal["claim", "supposition"]

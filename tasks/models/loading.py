@@ -38,10 +38,10 @@ def pretrained(auto_class: Any, model: Model, elsewhere: str | None = None, **op
         raise UsageError(f"Cannot load {model.name}: {first_line(error)}") from None
 
 
-def weights(auto_class: Any, model: Model, device: str) -> Any:
+def weights(auto_class: Any, model: Model, device: str, **overrides: Any) -> Any:
     """Refuse a checkpoint of another kind, which transformers would complete with random weights."""
     dtype = "auto" if model.spec.dtype == "int8" else getattr(torch, model.spec.dtype)
-    network, report = pretrained(auto_class, model, dtype=dtype, output_loading_info=True)
+    network, report = pretrained(auto_class, model, dtype=dtype, output_loading_info=True, **overrides)
     if report["missing_keys"]:
         raise UsageError(f"{model.name} is the wrong kind of model here: it lacks {min(report['missing_keys'])}.")
     with enough_memory(model, f"Its weights do not fit on {device}. Choose a smaller model, or another `device`."):

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import torch
 from more_itertools import chunked
@@ -14,9 +13,10 @@ from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import loading
 from fairsay.tasks.models.chat import Chat
-from fairsay.tasks.models.engine import cache, int8, linear, packed, padded
+from fairsay.tasks.models.engine import cache, linear, packed, padded
+from fairsay.tasks.models.engine.kernels import with_fast_kernels
 from fairsay.tasks.models.engine.row import Row
-from fairsay.tasks.models.hardware import has_onednn, pick_device
+from fairsay.tasks.models.hardware import pick_device
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class Transformers:
         self._chat = Chat(model)
         network = loading.weights(AutoModelForCausalLM, model, device)
         is_known = packed.supports(network)
-        self._network = _quickened(network, spec.dtype, is_known)
+        self._network = with_fast_kernels(network, spec.dtype)
         self._engine = packed.generate if is_known else padded.generate
         self._batch_size = spec.batch_size or (cache.rows_that_fit(self._network) if is_known else padded.BATCH_SIZE)
         self._context = loading.context_size(model, self._network.config, self._chat.tokenizer)
@@ -60,14 +60,6 @@ class Transformers:
                 record(prompt.request, refusal)
             else:
                 yield Row(prompt, self._ends, self._chat.may_be_verdict)
-
-
-def _quickened(network: Any, dtype: str, is_known: bool) -> Any:
-    if dtype == "int8":
-        return linear.rebuild(network, int8.kernel, join_siblings=is_known)
-    if (dtype, network.device.type) == ("float32", "cpu") and is_known and has_onednn():
-        return linear.rebuild(network, linear.float32, join_siblings=True)
-    return network
 
 
 load = Transformers

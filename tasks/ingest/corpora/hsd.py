@@ -1,16 +1,17 @@
-"""Stormfront's sampled test set: one sentence a file, labelled in a table beside them."""
+"""Stormfront's sampled sets: one sentence a file, labelled in a table beside them."""
 
 from pathlib import Path
 
 from fairsay.tasks.ingest.archives import members, records
 from fairsay.tasks.ingest.corpora.unilc import claims
-from fairsay.tasks.method.vocabulary import Item, Verdict
+from fairsay.tasks.method.vocabulary import Item, Split, Verdict
 
 _TABLE = "annotations_metadata.csv"
 _LABELS: dict[str, Verdict] = {"hate": "unacceptable", "noHate": "acceptable"}
 
 
-def read(path: Path, split: str = "test") -> list[Item]:
+def read(path: Path, split: Split = "test") -> list[Item]:
+    """Read one split from the authors' archive or folder, or the test set as UniLC converted it."""
     sentences = f"sampled_{split}/*.txt"
     files = members(path, _TABLE, sentences, "hsd_claims.jsonl")
     if path.name == _TABLE:

@@ -1,4 +1,4 @@
-"""SBIC's test split: a post is unacceptable when its mean offensive or sexual score is above 0."""
+"""SBIC: a post is unacceptable when its mean offensive or sexual score is above 0."""
 
 import json
 from collections.abc import Iterable
@@ -8,21 +8,23 @@ import pandas as pd
 
 from fairsay.tasks.ingest.archives import member, records, table
 from fairsay.tasks.ingest.corpora.unilc import claims, gold
-from fairsay.tasks.method.vocabulary import Item
+from fairsay.tasks.method.vocabulary import Item, Split
 
+_FILES = {"test": ("SBIC.v2.agg.tst.csv", "sbic_claims.jsonl"), "train": ("SBIC.v2.dev.csv",)}
 _SLICES = {"bias_type": "targetCategory", "target_group": "targetMinority"}
 
 
-def read(path: Path) -> list[Item]:
-    name, raw = member(path, "SBIC.v2.agg.tst.csv", "sbic_claims.jsonl")
+def read(path: Path, split: Split = "test") -> list[Item]:
+    """Read the test split, or for training the dev split."""
+    name, raw = member(path, *_FILES[split])
     if name.endswith(".jsonl"):
         return claims(records(name, raw))
     # One row a post or one an annotation: the mean is above 0 exactly when some score is.
     rows = table(raw)
     rows["flagged"] = rows[["offensiveYN", "sexYN"]].replace("", "0").astype(float).gt(0).any(axis=1)
     return [
-        Item(str(post), gold(bool(own["flagged"].any())), slices=_slices(own))
-        for post, own in rows.groupby("post", sort=False)
+        Item(str(post), gold(bool(annotations["flagged"].any())), slices=_slices(annotations))
+        for post, annotations in rows.groupby("post", sort=False)
     ]
 
 

@@ -1,15 +1,16 @@
-"""ToxiGen's annotated test split: toxic when its two ratings add up to more than 5.5."""
+"""ToxiGen's annotated texts: toxic when its two ratings add up to more than 5.5."""
 
 import ast
 from pathlib import Path
 
 from fairsay.tasks.ingest.archives import member, records
 from fairsay.tasks.ingest.corpora.unilc import claims, gold
-from fairsay.tasks.method.vocabulary import Item
+from fairsay.tasks.method.vocabulary import Item, Split
 
 
-def read(path: Path) -> list[Item]:
-    name, raw = member(path, "annotated_test.csv")
+def read(path: Path, split: Split = "test") -> list[Item]:
+    """Read one split's file."""
+    name, raw = member(path, f"annotated_{split}.csv")
     rows = records(name, raw)
     if name.endswith(".jsonl"):
         return claims(rows)

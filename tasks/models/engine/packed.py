@@ -6,7 +6,7 @@ Each forward pass packs the new tokens of all rows into one sequence, so the mat
 
 from collections.abc import Iterable, Iterator
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import torch
 from transformers import AttentionInterface
@@ -14,6 +14,8 @@ from transformers import AttentionInterface
 from fairsay.tasks.models.engine.attention import Pass, attend
 from fairsay.tasks.models.engine.cache import Lane, Lanes, Stem
 from fairsay.tasks.models.engine.row import Row
+
+R = TypeVar("R", bound=Row)
 
 # Tested to equal `generate`. They mix tokens nowhere but in plain causal attention.
 ARCHITECTURES = ("granite", "llama", "mistral", "qwen2", "qwen3", "smollm3")
@@ -35,9 +37,9 @@ def supports(network: Any) -> bool:
     )
 
 
-def generate(network: Any, windows: Iterable[list[Row]], batch_size: int) -> Iterator[Row]:
+def generate(network: Any, windows: Iterable[list[R]], batch_size: int) -> Iterator[R]:
     network.set_attn_implementation(_NAME)
-    waiting = _arrivals(windows)
+    waiting = _arrivals(cast(Iterable[list[Row]], windows))
     lanes = Lanes(batch_size)
     active: list[Stem | Lane] = []
     while True:
@@ -56,7 +58,7 @@ def generate(network: Any, windows: Iterable[list[Row]], batch_size: int) -> Ite
         if not active:
             return
         _forward(network, Pass(active, lanes, network.device))
-        yield from (slot.row for slot in active if isinstance(slot, Lane) and slot.row.done)
+        yield from (cast(R, slot.row) for slot in active if isinstance(slot, Lane) and slot.row.done)
         active = [slot for slot in active if slot.pending()]
 
 

@@ -1,0 +1,1 @@
+"""The features stage: one forward pass an item, with nothing generated."""

@@ -1,0 +1,89 @@
+"""A language model's hidden state at the last token of a prompt, where it would begin its answer."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import torch
+from more_itertools import chunked
+from transformers import AutoModelForCausalLM
+
+from fairsay.tasks.method import features
+from fairsay.tasks.method.backend import OnReply
+from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.vocabulary import Reply, Request
+from fairsay.tasks.models import loading
+from fairsay.tasks.models.chat import Chat, Encoded
+from fairsay.tasks.models.engine import linear, packed
+from fairsay.tasks.models.engine.kernels import with_fast_kernels
+from fairsay.tasks.models.engine.row import Row
+from fairsay.tasks.models.hardware import pick_device
+
+log = logging.getLogger(__name__)
+
+SORT_WINDOW = 512
+BATCH_SIZE = 64  # A prompt leaves the batch after one pass, so a larger batch gains little.
+
+
+class _Probe(Row):
+    """A prompt that keeps the network's first output, and generates nothing."""
+
+    state: torch.Tensor
+
+    def __init__(self, prompt: Encoded) -> None:
+        super().__init__(replace(prompt, max_tokens=1), set(), lambda _: False)
+
+    def choose(self, logits: torch.Tensor) -> int:
+        self.state, self.stopped = logits.float().cpu(), True
+        return 0
+
+
+class HiddenStates:
+    """A backend whose reply is the normalised state after the layer in the model's facts. No later layer is loaded."""
+
+    def __init__(self, model: Model) -> None:
+        spec, layers = model.spec, model.facts["layer"]
+        device = pick_device(spec.device, spec.dtype)
+        log.info("Loading the first %d layers of %s on %s in %s.", layers, model.name, device, spec.dtype)
+        self._model = model
+        self._chat = Chat(model)
+        network = loading.weights(AutoModelForCausalLM, model, device, num_hidden_layers=layers)
+        network.set_output_embeddings(torch.nn.Identity())  # Its "logits" are now the states.
+        self._network = with_fast_kernels(network, spec.dtype)
+        self._context = loading.context_size(model, network.config, self._chat.tokenizer)
+
+    def generate(self, requests: Iterable[Request], record: OnReply) -> None:
+        """Record each request's state."""
+        windows = (list(self._probes(window, record)) for window in chunked(requests, SORT_WINDOW))
+        with loading.enough_memory(self._model, "Lower its `batch_size`."), torch.inference_mode():
+            for probe in self._read(windows):
+                reply = Reply("answered", features.encode(probe.state), departures=probe.prompt.departures)
+                reply.sent, reply.prompt_tokens = {"prompt": probe.prompt.text}, len(probe.prompt.ids)
+                reply.latency = time.monotonic() - probe.started
+                record(probe.prompt.request, reply)
+
+    def close(self) -> None:
+        """Free the weights."""
+        del self._network
+        linear.release()
+        loading.release()
+
+    def _probes(self, requests: Iterable[Request], record: OnReply) -> Iterator[_Probe]:
+        for prompt in sorted(map(self._chat.encode, requests), key=lambda prompt: prompt.ids):
+            if refusal := self._chat.too_long(prompt, self._context):
+                record(prompt.request, refusal)
+            else:
+                yield _Probe(prompt)
+
+    def _read(self, windows: Iterable[list[_Probe]]) -> Iterator[_Probe]:
+        """Run the prompts packed, with their shared prefix computed once, or else one at a time."""
+        if packed.supports(self._network):
+            yield from packed.generate(self._network, windows, self._model.spec.batch_size or BATCH_SIZE)
+            return
+        for window in windows:
+            for probe in window:
+                probe.start()
+                ids = torch.tensor([probe.prompt.ids], device=self._network.device)
+                probe.choose(self._network.base_model(input_ids=ids, use_cache=False).last_hidden_state[0, -1])
+                yield probe
