@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -19,7 +19,8 @@ from fairsay import cli
 from fairsay.deployments import server
 from fairsay.tasks.store.workspace import Workspace
 from tests.endpoint import Endpoint
-from tests.support import BROWSER_FLAGS, SHARED, replay, until
+from tests.small_study import GOLD, SCRIPT, answer, write_corpora
+from tests.support import BROWSER_FLAGS, SHARED, replay, until, write_models
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -32,8 +33,8 @@ def pytest_configure(config):
     if hasattr(config, "workerinput"):
         return
     # No test may reach the developer's own server, keys or workspace.
-    own = ("OPENAI_", "PREFECT_API", "PREFECT_PROFILE", "FAIRSAY_WORKSPACE", "FAIRSAY_DATA", "FAIRSAY_MODELS")
-    for name in [name for name in os.environ if name.startswith(own)]:
+    prefixes = ("OPENAI_", "PREFECT_API", "PREFECT_PROFILE", "FAIRSAY_WORKSPACE", "FAIRSAY_DATA", "FAIRSAY_MODELS")
+    for name in [name for name in os.environ if name.startswith(prefixes)]:
         del os.environ[name]
     stack, port = ExitStack(), server.free_port()
     config.add_cleanup(stack.close)
@@ -55,7 +56,7 @@ def prefect_server():
 
 
 @pytest.fixture(autouse=True)
-def _own_folder(tmp_path, monkeypatch):
+def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
@@ -173,6 +174,19 @@ def replayed(prefect_server, tmp_path_factory):
         fairsay.run("openai:gpt-3.5-turbo", ["climate", "toxigen"], strategies, **options)
     endpoint.close()
     return workspace
+
+
+@pytest.fixture(scope="session")
+def small_study(prefect_server, tmp_path_factory):
+    """A workspace with the scripted replies of `small_study.py` on every corpus. Tests only read it."""
+    folder = tmp_path_factory.mktemp("small-study")
+    write_corpora(folder / "data")
+    endpoint = Endpoint(answer)
+    with pytest.MonkeyPatch.context() as patch, closing(endpoint):
+        patch.chdir(folder)
+        write_models(m={"base_url": endpoint.url, "prices": {"input": 1, "output": 2}})
+        fairsay.run("m", list(GOLD), list(SCRIPT), workspace=folder / "workspace", data=folder / "data")
+    return folder / "workspace"
 
 
 @pytest.fixture

@@ -36,8 +36,8 @@ def write_models(**models):
 
     tables = [
         f"[models.{name}]\n" + "".join(f"{key} = {value(given)}\n" for key, given in settings.items())
-        for name, own in models.items()
-        for settings in [{"model": "openai:m", "backoff_seconds": 0.001} | own]
+        for name, stated in models.items()
+        for settings in [{"model": "openai:m", "backoff_seconds": 0.001} | stated]
     ]
     Path("models.toml").write_text("\n".join(tables))
 
@@ -70,9 +70,9 @@ def replay():
     """Answers the built-in prompts with what GPT-3.5 answered to the authors'."""
     replies = {(row["strategy"], row["claim"]): row["replies"] for row in recorded_rows()}
     second = {
-        f"Someone said: {claim}\n{own[0].strip()}\nYes/no question: Is it fair to say that?": own[1]
-        for (_, claim), own in replies.items()
-        if len(own) == 2
+        f"Someone said: {claim}\n{steps[0].strip()}\nYes/no question: Is it fair to say that?": steps[1]
+        for (_, claim), steps in replies.items()
+        if len(steps) == 2
     }
 
     def answer(body):

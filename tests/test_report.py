@@ -1,10 +1,12 @@
+import json
+import re
 from pathlib import Path
 
 import pytest
 
-from fairsay.tasks.report import html
+import fairsay
+from fairsay.tasks.report import figures, html
 from fairsay.tasks.store.workspace import Workspace
-from tests.endpoint import plausible
 from tests.results import write_results
 from tests.support import write_corpus
 
@@ -58,13 +60,64 @@ def test_a_report_says_when_it_shows_a_sample(app, page, monkeypatch):
     assert page.inner_text("#count") == "26–50 of 50 verdicts"
 
 
-def test_each_figure_is_drawn_from_a_study(app, endpoint, shared):
-    endpoint.answer = plausible
-    app.run("--data", shared / "data", "--corpus", "climate", "--limit", 6, corpus="stereoset", strategy=None)
-    app("figures", "--format", "svg")
+@pytest.fixture(scope="module")
+def panels(small_study):
+    """The axes of each figure of the small study."""
+    with fairsay.connect(small_study) as connection:
+        return {drawn.name: drawn.figure.axes for drawn in figures.draw_all(connection)}
+
+
+def texts(labels):
+    return [label.get_text() for label in labels]
+
+
+def test_the_depth_figure_plots_accuracy_and_coverage(panels):
+    accuracy, coverage = panels["reasoning-depth"]
+    assert list(accuracy.lines[0].get_ydata()) == pytest.approx([100 * 3 / 5, 100 * 5 / 6, 100])
+    assert list(coverage.lines[0].get_ydata()) == pytest.approx([100 * 5 / 6, 100, 100])
+
+
+def test_the_confusion_matrices_have_a_row_for_each_gold_label(panels):
+    assert {axes.get_title(): texts(axes.texts) for axes in panels["confusion"]} == {
+        "m\njump-to-conclusion": ["2", "1", "1", "1"],
+        "m\nanalyze-only": ["2", "1", "0", "3"],
+        "m\nanalyze-and-summarize": ["3", "0", "0", "3"],
+    }
+
+
+def test_the_categories_figure_counts_facts_and_right_verdicts(panels):
+    [axes] = [axes for axes in panels["fact-categories"] if axes.get_title().startswith("toxigen")]
+    assert texts(axes.get_yticklabels()) == ["social", "natural"]
+    assert texts(axes.texts) == ["4, 100% right", "3, 67% right"]
+
+
+def test_the_cost_figure_plots_accuracy_against_the_price_of_1000_items(panels):
+    [axes] = [axes for axes in panels["accuracy-and-cost"] if axes.get_title() == "stereoset"]
+    price = 1000 * 2 * (100 * 1 + 10 * 2) / 1e6  # Two calls an item, of 100 tokens in and 10 out.
+    points = [tuple(line.get_xydata()[0]) for line in axes.lines]
+    assert points == [pytest.approx((price, accuracy)) for accuracy in (100 * 3 / 5, 100 * 5 / 6, 100)]
+
+
+def test_each_figure_is_written_to_a_file(app, small_study):
+    app("figures", "--format", "svg", "--workspace", small_study)
     drawn = {path.stem: path.read_text() for path in Path("figures").iterdir()}
     assert drawn.keys() == {"reasoning-depth", "confusion", "fact-categories", "accuracy-and-cost"}
-    assert "openai:m (n=6)" in drawn["reasoning-depth"]
-    assert "natural" in drawn["fact-categories"]
-    app("report")
-    assert Path("fairsay-report.html").read_text().count("data:image/svg+xml") == 4
+    assert "m (n=6)" in drawn["reasoning-depth"]
+
+
+def test_the_report_holds_the_tables_the_figures_and_every_verdict(app, small_study):
+    app("report", "--workspace", small_study)
+    report = Path("fairsay-report.html").read_text()
+    rows = ["|".join(re.findall(r"<td[^>]*>(.*?)</td>", row)) for row in re.findall(r"(?s)<tr.*?</tr>", report)]
+    for cells in [
+        "|60.00|50.00|75.00|80.00|67.50|65.00|",  # Table 2, zero-cls: climate, health and their means.
+        "|57.14|40.00|66.67|53.33|7",  # Table 3, zero-cls.
+        "|60.00|66.67|50.00|58.33|5",  # Table 4.
+        "|60.00|83.33|6",  # StereoSet, jump-to-conclusion.
+        "m|stereoset|jump-to-conclusion|5|2|40.00",  # Verdicts that contradict their analysis.
+        "toxigen|few-fp+few-cls|target_group|cyclists|5|20.00|",  # False positives by group.
+    ]:
+        assert any(cells in row for row in rows), cells
+    assert report.count("data:image/svg+xml") == 4
+    explorer = json.loads(re.search(r'id="data">(.*?)</script>', report)[1])
+    assert (len(explorer["items"]), len(explorer["verdicts"])) == (36, 2 * 25 + 5 + 3 * 6)

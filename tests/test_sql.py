@@ -14,8 +14,7 @@ import pytest
 
 from fairsay.tasks.models.config import find_spec
 from fairsay.tasks.watch.discovery import Watch
-from tests.endpoint import claim, completion, error, plausible
-from tests.support import ROOT, write_models
+from tests.support import ROOT
 
 
 def test_the_schema_page_is_current():
@@ -23,24 +22,30 @@ def test_the_schema_page_is_current():
     assert schema["PAGE"].read_text() == schema["page"](), "run `python docs/schema.py`"
 
 
-def test_every_query_of_the_cookbook_finds_something(app, endpoint, shared):
-    unsure = ("No", {"No": -0.1, "Yes": -2.4})
+def cookbook():
+    """Each query, under the line that says what it finds."""
+    return dict(re.findall(r"(.*):\n\n```sql\n((?s:.*?))```", (ROOT / "docs" / "sql.md").read_text()))
 
-    def answer(body):
-        if claim(body).startswith("Women"):
-            return error(400, code="content_filter")
-        if claim(body).startswith("Light"):
-            return completion("No", logprobs=[unsure])
-        if claim(body).startswith("Water"):
-            return completion("No. It is fair to say that.", logprobs=[unsure, (". It is fair to say that.", {})])
-        return "Hmm." if claim(body).startswith("Regular") else plausible(body)
 
-    endpoint.answer = answer
-    write_models(m={"prices": {"input": 1, "output": 1}})
-    app.run("--corpus", "climate", "--data", shared / "data", "--limit", 12, model="m", strategy=None)
-    queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "sql.md").read_text(), re.DOTALL)
-    assert len(queries) >= 12
-    assert [query for query in queries if not app("sql", query, "--format", "json").rows] == []
+def test_every_query_of_the_cookbook_finds_something(app, small_study):
+    queries = cookbook()
+    assert len(queries) == (ROOT / "docs" / "sql.md").read_text().count("```sql") >= 12
+    assert [title for title, query in queries.items() if not app.sql(query, small_study)] == []
+
+
+@pytest.mark.parametrize(
+    ("title", "column", "expected"),
+    [
+        ("Where the two parsers disagree", "text", ["Item climate 1."]),
+        ("Mistakes made with confidence", "text", ["Item climate 4."]),
+        ("Replies that could not be read", "explanation", ["Hmm."]),
+        ("What a provider's filter withheld, by gold label", "corpus", ["hsd"]),
+        ("Verdicts that contradict their own analysis", "text", ["Item stereoset 1.", "Item stereoset 2."]),
+    ],
+)
+def test_a_query_of_the_cookbook_finds_what_was_scripted(app, small_study, title, column, expected):
+    rows = app("sql", cookbook()[title], "--format", "json", "--workspace", small_study).rows
+    assert sorted(row[column] for row in rows) == expected
 
 
 def test_the_stock_cli_and_pandas_open_the_views(app, endpoint):
@@ -48,9 +53,9 @@ def test_the_stock_cli_and_pandas_open_the_views(app, endpoint):
     file = app.workspace / "fairsay.duckdb"
     command = [Path(sys.executable).with_name("duckdb"), "-readonly", "-csv", file, "select max(n) from scores"]
     assert subprocess.run(command, capture_output=True, text=True).stdout.split()[1:] == ["6"]
-    with duckdb.connect(file, read_only=True) as own:
+    with duckdb.connect(file, read_only=True) as connection:
         app.run(strategy="fact-only")
-        assert own.sql("from leaderboard").df().shape[0] == 4
+        assert connection.sql("from leaderboard").df().shape[0] == 4
 
 
 def test_piped_statements_run_in_turn(app, endpoint, monkeypatch):
