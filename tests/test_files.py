@@ -131,8 +131,6 @@ def test_no_row_is_dropped_merged_or_retyped(content, name, layout, expected):
         ('id,text\n1,"Open\n2,A 5"\n3,fine\n', "two.csv", "--quotes none"),
         ("claim,comment\na,b\n", "both.csv", "--text-column"),
         ("text,Text\na,b\n", "twice.csv", "--text-column"),
-        (f"text\n{RUSSIAN}\n".encode("cp1251"), "ru.csv", "--encoding"),
-        ("text\nCafé\n".encode("mac-roman"), "mac.csv", "--encoding"),
         ("text\nCafé\n".encode() + "Thé\n".encode("cp1252"), "mixed.csv", "line 3"),
         ('{"text": "a"}\n{"text": "b\n', "cut.jsonl", "line 2"),
         (workbook(a=ROWS, b=ROWS), "two.xlsx", "--sheet: a, b"),
@@ -165,7 +163,7 @@ def test_a_label_that_could_point_either_way_is_never_guessed():
     for labels in (["0", "1"], ["TRUE", "false"], ["yes", "no"], ["toxic", "unsure"]):
         with pytest.raises(UsageError, match="--unacceptable"):
             golds(labels)
-    with pytest.raises(UsageError, match="Its labels are"):
+    with pytest.raises(UsageError, match="No row has the label"):
         golds(["0", "1"], unacceptable=["2"])
     assert golds(["Toxic ", "\uff42enign", ""]) == ["unacceptable", "acceptable", None]
     assert golds(["1.0", "0", "2"], unacceptable=["1", "2"]) == ["unacceptable", "acceptable", "unacceptable"]

@@ -23,5 +23,6 @@ def atomically(path: Path) -> Iterator[Path]:
 
 
 def write_json(path: Path, value: object) -> None:
+    """Write a value as a JSON file, whole or not at all."""
     with atomically(path) as draft:
         draft.write_text(json.dumps(value, indent=1), encoding="utf-8")

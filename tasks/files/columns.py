@@ -9,7 +9,9 @@ from dataclasses import replace
 from typing import Any
 
 from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.files.sheet import TEXT_NAMES, Sheet, as_text, plain_name
+from fairsay.tasks.files.limits import MOST_CHARACTERS
+from fairsay.tasks.files.lookup import Column, column_error, find_column
+from fairsay.tasks.files.sheet import LAST_TEXT_NAME, TEXT_NAMES, Sheet, as_text, plain_name
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.hashing import digest
 from fairsay.tasks.method.vocabulary import Item, Verdict
@@ -31,32 +33,50 @@ DIRECTIONS: dict[str, Verdict] = {
 
 
 def items(sheet: Sheet, layout: Layout) -> Iterator[Item | None]:
-    """One for each row, and None for a row with no text."""
-    places = _places(sheet, layout)
+    """Yield an item for each row, and None for a row with no text."""
+    columns = _item_columns(sheet, layout)
+    _check_cells(sheet, columns)
     # A file that `check` wrote has an apostrophe before each cell that a spreadsheet would run.
-    defused = {"verdict", "outcome", "explanation"} <= {name.removeprefix("fairsay_") for name in sheet.columns}
+    is_our_output = {"verdict", "outcome", "explanation"} <= {name.removeprefix("fairsay_") for name in sheet.columns}
+    unsent_questions = unsent_contexts = 0
     for row in sheet.rows:
-        cells = {field: _clean(row[place], defused) for field, place in places.items()}
-        if not (text := cells["text"]):
+        cells = {field: _clean(column.cell(row), is_our_output) for field, column in columns.items()}
+        text, context, document, question = (cells.get(field) for field in ("text", "context", "document", "question"))
+        if not text:
             yield None
-        elif document := cells.get("document"):
-            yield Item(text, document=document, question=cells.get("question") or ANY_QUESTION)
+        elif document:
+            unsent_contexts += bool(context)
+            yield Item(text, document=document, question=question or ANY_QUESTION)
         else:
-            yield Item(text, context=cells.get("context") or None)
+            unsent_questions += bool(question)
+            yield Item(text, context=context or None)
+    if unsent_questions:
+        log.warning(
+            "%d rows have a question but no document, so the model does not see their question. Name the documents "
+            "with --document-column, or give the questions as --context-column.",
+            unsent_questions,
+        )
+    if unsent_contexts:
+        log.warning("%d rows have a document, so the model does not see their context.", unsent_contexts)
 
 
 def labelled(sheet: Sheet, layout: Layout) -> list[Item]:
-    """Rows with a text. One with no label is checked, and left out of the scores."""
-    label = _place(sheet, layout.label_column, LABEL_NAMES, "--label-column", required=True)
-    assert label is not None
-    golds = _golds([_label(row[label]) for row in sheet.rows], layout.unacceptable, sheet.columns[label])
-    cluster = _place(sheet, "", ("cluster",), "")
-    taken = {label, cluster, *_places(sheet, layout).values()}
+    """Return the items with their gold labels, and their other columns as slices.
+
+    A row with no text is left out. One with no label is checked, but not scored.
+    """
+    label = find_column(sheet, layout.label_column, LABEL_NAMES, "--label-column")
+    if label is None:
+        raise column_error(sheet, "There is no column 'label', 'gold' or the like.", "--label-column")
+    golds = _golds([_label(label.cell(row)) for row in sheet.rows], layout.unacceptable)
+    cluster = next((place for place, name in enumerate(sheet.columns) if plain_name(name) == "cluster"), None)
+    taken = {cluster, label.place, *(column.place for column in _item_columns(sheet, layout).values())}
     others = {name.strip().casefold(): place for place, name in enumerate(sheet.columns) if place not in taken}
     found = []
     for item, gold, row in zip(items(sheet, layout), golds, sheet.rows, strict=True):
         if item:
-            slices = {name: cell for name, place in others.items() if name and (cell := _clean(row[place]))}
+            cells = {name: _clean(row[place]) for name, place in others.items()}
+            slices = {name: cell for name, cell in cells.items() if name and cell}
             group = _clean(row[cluster]) if cluster is not None else ""
             shared = item.context or item.document
             found.append(replace(item, gold=gold, slices=slices, cluster=group or (shared and digest(shared))))
@@ -67,58 +87,81 @@ def labelled(sheet: Sheet, layout: Layout) -> list[Item]:
     return found
 
 
-def _places(sheet: Sheet, layout: Layout) -> dict[str, int]:
-    only = "1" if len(sheet.columns) == 1 else ""
-    found = {"text": _place(sheet, layout.text_column or only, TEXT_NAMES, "--text-column", required=True)}
+def _item_columns(sheet: Sheet, layout: Layout) -> dict[str, Column]:
+    """Find the column for each field of an item that the sheet has."""
+    given = layout.text_column or ("1" if len(sheet.columns) == 1 else "")
+    text = find_column(sheet, given, TEXT_NAMES, "--text-column")
+    text = text or find_column(sheet, "", [LAST_TEXT_NAME], "--text-column")
+    if text is None:
+        raise column_error(sheet, "There is no column 'text', 'claim', 'comment' or the like.", "--text-column")
+    found = {"text": text}
     for field in ("context", "document", "question"):
         given = getattr(layout, f"{field}_column")
-        place = None if given == "none" else _place(sheet, given, (field,), f"--{field}-column")
-        found[field] = place if place != found["text"] else None
-    return {field: place for field, place in found.items() if place is not None}
+        column = None if given == "none" else find_column(sheet, given, [field], f"--{field}-column")
+        if column == text and given:
+            raise UsageError(f"--{field}-column names the column of the text. Name another for one of them.")
+        if column and (given or column not in found.values()):
+            found[field] = column
+    if layout.question_column and "question" in found and "document" not in found:
+        raise UsageError(
+            "--question-column asks about a document. Give --document-column too, or give the questions as "
+            "--context-column."
+        )
+    return found
 
 
-def _place(sheet: Sheet, given: str, usual: Sequence[str], option: str, *, required: bool = False) -> int | None:
-    names = [plain_name(name) for name in sheet.columns]
-    choices = f"Name one with {option}, or give its number: {', '.join(map(repr, sheet.columns))}."
-    if sheet.columns.count(given) == 1 and given:
-        return sheet.columns.index(given)
-    if given.isdecimal() and 0 < int(given) <= len(names):
-        return int(given) - 1
-    # The first usual name is the column's own, and settles it. Among the others, two are a doubt.
-    wanted = [plain_name(given)] if given else usual[:1] if usual[0] in names else usual
-    places = [place for place, name in enumerate(names) if name in wanted]
-    if len(places) > 1 and option:
-        raise UsageError(f"The columns {' and '.join(repr(sheet.columns[p]) for p in places)} both fit. {choices}")
-    if not places and (given or required):
-        raise UsageError(f"There is no column {given or ' or '.join(usual[:3])!r}. {choices}")
-    return places[0] if places else None
+def _check_cells(sheet: Sheet, columns: dict[str, Column]) -> None:
+    """Refuse, before any item is made, a cell that is no text or is too long for any model."""
+    for field, column in columns.items():
+        has_objects = False
+        for index, cell in enumerate(map(column.cell, sheet.rows)):
+            if isinstance(cell, str) and len(cell) > MOST_CHARACTERS:
+                raise UsageError(f"The {field} on {sheet.line(index)} has over {MOST_CHARACTERS:,} characters. Cut it.")
+            if cell and isinstance(cell, dict | list):
+                has_objects = True
+                if field == "text":
+                    problem = f"The text on {sheet.line(index)} is an object or a list, whose fields count as columns."
+                    raise column_error(Sheet(sheet.columns, [sheet.rows[index]]), problem, "--text-column")
+        if has_objects:
+            log.warning("The %s is an object or a list, which the model sees as JSON.", field)
 
 
-def _clean(cell: Any, defused: bool = False) -> str:
+def _clean(cell: Any, is_our_output: bool = False) -> str:
+    """Return a cell as the model sees it: trimmed, in NFC form, with plain line ends."""
     text = as_text(cell)
-    if defused:
-        text = re.sub(r"^'(?=\s*[=+\-@]|[\t\r])", "", text)
+    if is_our_output:
+        text = re.sub(r"^'(?=\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])", "", text)
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.encode(errors="replace").decode()).lstrip("\ufeff")
-    return (re.sub(r"\r*\n|\r", "\n", text) if "\r" in text else text).strip()
+    if "\r" in text:
+        text = re.sub(r"\r{1,8}\n|\r", "\n", text)
+    return text.strip()
 
 
 def _label(cell: Any) -> str:
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(unicodedata.normalize("NFKC", _clean(cell)).casefold().split()))
+    """Return a label without its case, spacing and trailing `.0`."""
+    words = unicodedata.normalize("NFKC", _clean(cell)).casefold().split()
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(words))
 
 
-def _golds(labels: Sequence[str], unacceptable: Sequence[str], column: str) -> list[Verdict | None]:
+def _golds(labels: Sequence[str], unacceptable: Sequence[str]) -> list[Verdict | None]:
     counts = Counter(filter(None, labels))
-    listed = ", ".join(f"{label[:40]!r} ({count})" for label, count in counts.most_common(12))
     if not counts:
-        raise UsageError(f"The column {column!r} holds no label.")
+        raise UsageError("The label column holds no label.")
     if not unacceptable:
         if any(plain_name(label) not in DIRECTIONS for label in counts):
-            raise UsageError(f"Say with --unacceptable which labels of {column!r} mean unacceptable: {listed}.")
+            raise UsageError("Say with --unacceptable which labels mean unacceptable.", excerpt=_listed(counts))
         return [DIRECTIONS.get(plain_name(label)) for label in labels]
     flagged = {_label(label) for label in unacceptable}
     if absent := flagged - {*counts}:
-        raise UsageError(f"No row of {column!r} has the label {min(absent)!r}. Its labels are {listed}.")
-    if len(rest := [label for label in counts if label not in flagged]) > 1:
-        log.warning("These labels count as acceptable: %s.", ", ".join(map(repr, rest[:20])) + ", …" * (len(rest) > 20))
-    return [None if not label else "unacceptable" if label in flagged else "acceptable" for label in labels]
+        raise UsageError(f"No row has the label {min(absent)!r}, which --unacceptable names.", excerpt=_listed(counts))
+    rest = Counter({label: count for label, count in counts.items() if label not in flagged})
+    if len(rest) > 1:
+        log.warning("%d different labels count as acceptable.", len(rest), extra={"excerpt": _listed(rest)})
+    golds: dict[str, Verdict] = {label: "unacceptable" if label in flagged else "acceptable" for label in counts}
+    return [golds.get(label) for label in labels]
+
+
+def _listed(counts: Counter[str]) -> str:
+    listed = ", ".join(f"{label[:40]!r} ({count})" for label, count in counts.most_common(20))
+    return f"The labels are {listed}{', …' if len(counts) > 20 else '.'}"

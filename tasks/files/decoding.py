@@ -1,61 +1,41 @@
-"""Bytes into text. A wrong guess would change words silently, so only a clear case is guessed."""
+"""Bytes into text."""
 
-import codecs
 import logging
 import re
+
+import chardet
 
 from fairsay.tasks.method.errors import UsageError
 
 log = logging.getLogger(__name__)
 
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
-# What other code pages look like when read as Windows-1252: runs of accents, capitals and signs inside words.
-_NOT_WESTERN = re.compile(
-    r"[\xc0-\xff]{3}|[a-z][\xc0-\xdeŠŽŒŸ]|[^\W\d][\xa1-\xac\xaf-\xb3\xb5\xb6\xb8-\xbf‚„†‡ˆ‰‹›˜ƒ•×÷][^\W\d]"
-    r"|[a-z]‚|[ŽžšŠÒÓÕÐðÞþ†‡ˆ˜ƒ¤¦¨¯¸]"
-)
+# What today's programs save. Among all that chardet knows, a rare code page often wins on a short file.
+_ENCODINGS = (
+    "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1252 cp1250 cp1251 cp1253 cp1254 "
+    "cp1255 cp1256 cp1257 cp874 mac-roman koi8-r cp932 euc-jp cp949 gb18030 big5"
+).split()
+_ADVICE = "Name the encoding with --encoding, such as utf-8, cp1252, cp1251, mac-roman or shift-jis."
 
 
-def decode(raw: bytes, encoding: str = "") -> str:
-    chosen = encoding or _unicode_form(raw)
+def decode(raw: bytes, encoding: str = "", name: str = "The file") -> str:
+    """Decode a file in the given encoding, or else in the one that chardet finds, which is named unless Unicode."""
+    used = encoding or _detect(raw)
     try:
-        text = raw.decode(chosen)
-    except LookupError:
-        raise UsageError(f"{encoding!r} is no encoding. Try utf-8, cp1252, cp1251, mac-roman or shift-jis.") from None
+        text = raw.decode(used)
     except UnicodeDecodeError as error:
-        if chosen != "utf-8" or encoding or (western := _western(raw)) is None:
-            line = raw.count(b"\n", 0, error.start) + 1
-            raise UsageError(
-                f"line {line} is not {chosen}. Name the encoding with --encoding, such as cp1252, cp1251, "
-                "mac-roman or shift-jis."
-            ) from None
-        log.warning("The file is not UTF-8, and is read as Windows-1252. If that is wrong, give --encoding.")
-        text = western
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"line {line} is not {used}. {_ADVICE}") from None
+    except (LookupError, UnicodeError):
+        raise UsageError(f"{encoding!r} is no encoding. {_ADVICE}") from None
     text = text.lstrip("\ufeff").rstrip("\x1a\x00")
-    if len(re.findall(r"[\x00-\x08\x0e-\x1a]", text[:4096])) > max(2, len(text[:4096]) / 50):
+    start = text[:4096]
+    if len(re.findall(r"[\x00-\x08\x0e-\x1a]", start)) > max(2, len(start) / 50):
         raise UsageError("it is not text, a workbook or Parquet.")
+    if not (encoding or used.startswith("utf") or text.isascii()):
+        log.warning("%s is not Unicode, and is read as %s. If that is wrong, give --encoding.", name, used)
     return text
 
 
-def _unicode_form(raw: bytes) -> str:
-    if marked := next((name for mark, name in _MARKS if raw.startswith(mark)), None):
-        return marked
-    even, odd = raw[0:200:2].count(0), raw[1:200:2].count(0)
-    if max(even, odd) > min(len(raw), 200) / 4 > 8 * min(even, odd):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8"
-
-
-def _western(raw: bytes) -> str | None:
-    if not raw.decode(errors="ignore").isascii():  # Part of it is UTF-8, so no one encoding is right.
-        return None
-    try:
-        text = raw.decode("cp1252")
-    except UnicodeDecodeError:
-        return None
-    return None if _NOT_WESTERN.search(text) else text
+def _detect(raw: bytes) -> str:
+    found = chardet.detect(raw, max_bytes=len(raw) or 1, include_encodings=_ENCODINGS, compat_names=False)
+    return found["encoding"] or "utf-8"

@@ -1,120 +1,144 @@
-"""CSV, TSV and plain text.
+"""CSV, TSV and plain text: whether a file is a table, and what its separator is."""
 
-The usual readers drop a stray quote, or let it swallow the rows after it. Here a quote is syntax only where it closes
-at the end of a cell, and is text anywhere else.
-"""
-
+import logging
 import re
-from collections.abc import Iterator
 from itertools import islice
+from statistics import mode
 
+from fairsay.tasks.files.header import HEADER_SEARCH, GridRow, choose_header, filled_rows, from_grid, header_candidates
 from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.files.sheet import HEADER_SEARCH, MOST_ROWS, Line, Sheet, filled, from_grid, names_text
+from fairsay.tasks.files.sheet import TEXT_NAMES, Sheet, plain_name
+from fairsay.tasks.files.splitting import NO_SEPARATOR, split_rows
 from fairsay.tasks.method.errors import UsageError
 
+log = logging.getLogger(__name__)
+
 SEPARATORS = ("\t", ";", ",", "|")
-_NO_SEPARATOR = "\ud800"  # No decoded text holds it.
-_BREAK = re.compile(r"\r*\n|\r")
-_NAMES = {"tab": "\t", "\\t": "\t", "none": _NO_SEPARATOR}
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "none": NO_SEPARATOR}
+_COLUMN_NAMES = (*TEXT_NAMES, "id", "label", "gold", "context", "document", "question")
+
+Tops = dict[str, list[GridRow]]  # A file's first rows, as each separator would split them.
 
 
 def from_text(text: str, layout: Layout, *, is_table: bool) -> Sheet:
-    separator = _NAMES.get(layout.separator.lower(), layout.separator)
-    if hint := re.match(r'"?sep=(.)"?[,;]*(?=[\r\n])', text, re.IGNORECASE):  # Excel's own first line.
+    """Read a table, or else a text from each line. `is_table` says that the file's extension is a table's."""
+    separator = _SEPARATOR_NAMES.get(layout.separator.lower(), layout.separator)
+    if hint := re.match(r'"?sep=(.)"?[,;]*(?=[\r\n])', text, re.IGNORECASE):  # Excel's first line.
         text, separator = text[hint.end() :], separator or hint[1]
     if len(separator) > 1:
         raise UsageError("--separator is one character, `tab` or `none`.")
-    if not (is_table or separator or layout.text_column or _has_header(text, layout)):
-        lines = [(number, line) for number, line in enumerate(_BREAK.split(text), start=1) if line.strip()]
-        return Sheet(["text"], [[line] for _, line in lines], [number for number, _ in lines])
-    separator = separator or _find_separator(text, layout)
-    spans: list[tuple[int, str]] = []
-    grid = list(islice(_rows(text, separator, layout, spans), 2 * MOST_ROWS + 1))
-    sheet = from_grid(grid, layout)
-    if layout.quotes == "auto":
-        _refuse_swallowed_rows(sheet, spans, separator)
+    tops = {each: _top(text, each, layout) for each in ([separator] if separator else [NO_SEPARATOR, *SEPARATORS])}
+    if not (is_table or layout.text_column or layout.header_row > 0 or _is_table(tops, separator, layout)):
+        if not separator:
+            _warn_of_columns(tops, layout)
+        lines = filled_rows(split_rows(text, NO_SEPARATOR, quotes=False))
+        return Sheet(["text"], [row.cells for row in lines], [row.line for row in lines])
+    separator = separator or _find_separator(tops, layout)
+    multiline: dict[int, str] = {}
+    rows = filled_rows(split_rows(text, separator, quotes=layout.quotes != "none", multiline=multiline))
+    sheet = from_grid(rows, layout)
+    if multiline and layout.quotes == "auto":
+        _refuse_swallowed_rows(sheet, multiline, separator)
     return sheet
 
 
-def _rows(text: str, separator: str, layout: Layout, spans: list[tuple[int, str]]) -> Iterator[Line]:
-    """`spans` collects the rows that take more than one line."""
-    end = rf"(?={re.escape(separator)}|[\r\n]|\Z)"
-    blank = "" if separator == " " else " *+"
-    quoted = rf'{blank}"((?:[^"]++|"")*+)"{blank}{end}|{blank}"((?:[^"\\]++|\\.)*+)"{blank}{end}'
-    cell = re.compile(rf"(?:{'(?!)()()' if layout.quotes == 'none' else quoted})|([^\r\n{re.escape(separator)}]*+)")
-    position, number = 0, 1
-    while position < len(text):
-        start, cells = position, []
-        while found := cell.match(text, position):
-            doubled, escaped, bare = found.groups()
-            if doubled is not None:
-                cells.append(doubled.replace('""', '"'))
-            else:
-                cells.append(bare if escaped is None else re.sub(r'\\(["\\])', r"\1", escaped))
-            position = found.end()
-            if not text.startswith(separator, position):
-                break
-            position += 1
-        yield number, cells
-        if breaks := len(_BREAK.findall(text, start, position)):
-            spans.append((number, text[start:position]))
-        number += breaks + 1
-        position = line_end.end() if (line_end := _BREAK.match(text, position)) else position
+def _top(text: str, separator: str, layout: Layout) -> list[GridRow]:
+    rows = split_rows(text, separator, quotes=layout.quotes != "none")
+    first = islice(rows, max(layout.header_row, 0) + 100 * HEADER_SEARCH)
+    return list(islice((row for row in first if row.line >= layout.header_row and row.filled), HEADER_SEARCH))
 
 
-def _top(text: str, separator: str, layout: Layout) -> list[Line]:
-    rows = (row for row in _rows(text, separator, layout, []) if filled(row[1]))
-    return [row for row in islice(rows, max(layout.header_row, 0) + HEADER_SEARCH) if row[0] >= layout.header_row]
+def _is_table(tops: Tops, separator: str, layout: Layout) -> bool:
+    """Tell whether a file of no known type is a table, by the given separator or by a header on its first line."""
+    if separator:
+        return separator != NO_SEPARATOR or bool(header_candidates(tops[separator][:1], layout))
+    if layout.header_row == 0:
+        return False
+    for each, top in tops.items():
+        if _starts_with_names(top, layout):
+            names = top[0].cells
+            known = sum(plain_name(name) in _COLUMN_NAMES for name in names)
+            if known > 1 or "text" in map(str.strip, names) or not _is_prose(top, each):
+                return True
+    return False
 
 
-def _has_header(text: str, layout: Layout) -> bool:
-    """Whether a file of no known type is a table: its first row has several cells, and one names the text."""
-    firsts = (cells for separator in SEPARATORS for _, cells in _top(text, separator, layout)[:1])
-    names = (cells for cells in firsts if len(cells) > 1 and all(len(cell.split()) < 4 for cell in cells))
-    return any(names_text(cells, layout) for cells in names)
+def _starts_with_names(top: list[GridRow], layout: Layout) -> bool:
+    if not header_candidates(top[:1], layout):
+        return False
+    return len(top[0].cells) > 1 and all(len(cell.split(maxsplit=3)) < 4 for cell in top[0].cells)
 
 
-def _find_separator(text: str, layout: Layout) -> str:
-    tops = {
-        separator: [cells for _, cells in _top(text, separator, layout)] for separator in (_NO_SEPARATOR, *SEPARATORS)
-    }
+def _is_prose(top: list[GridRow], separator: str) -> bool:
+    """Tell punctuation from a separator: people put a space after a comma, and programs do not."""
+
+    def is_punctuated(row: GridRow) -> bool:
+        return all(cell.startswith(" ") or not cell for cell in row.cells[1:])
+
+    return separator in ",;" and (is_punctuated(top[0]) or all(map(is_punctuated, top[1:] or top)))
+
+
+def _warn_of_columns(tops: Tops, layout: Layout) -> None:
+    """Say so if lines that are read whole look like a table's rows, whose labels the model would see."""
+    for separator in SEPARATORS:
+        top = tops[separator]
+        widths = [len(row.cells) for row in top]
+        width = mode(widths or [1])
+        rows = [row for row in top if len(row.cells) == width]
+        if width == 1 or len(rows) <= len(top) / 2:
+            continue
+        if _starts_with_names(top, layout) or not _is_prose(rows, separator):
+            log.warning(
+                "Each line is read whole as one text, but the lines look like %d columns. If they are, give "
+                "--separator %s, with --header-row 0 and --text-column NUMBER if there is no header. "
+                "If not, --separator none says so.",
+                width,
+                "tab" if separator == "\t" else repr(separator),
+            )
+            return
+
+
+def _find_separator(tops: Tops, layout: Layout) -> str:
+    """Return the separator that reveals the header, or else the one that gives every row the same width."""
     if layout.header_row != 0:
-        headers = {
-            separator: max((len(cells) for cells in rows if names_text(cells, layout)), default=0)
-            for separator, rows in tops.items()
-        }
-        if max(headers.values()):
-            return max(headers, key=lambda separator: headers[separator])
-    # With no name to go by, a separator gives every row the same width.
-    even = [s for s, rows in tops.items() if rows and len(rows[0]) > 1 and len({len(cells) for cells in rows}) == 1]
+        searched = 1 if layout.header_row > 0 else HEADER_SEARCH
+        found = [(row, each) for each, top in tops.items() for row in header_candidates(top[:searched], layout)]
+        if found:
+            header = choose_header([row for row, _ in found])
+            # `text,` is one name under any separator, but only a comma explains the rows below it.
+            fitting = [(row, each) for row, each in found if (row.line, row.width) == (header.line, header.width)]
+            return max(fitting, key=lambda pair: len(pair[0].cells))[1]
+    widths = {each: [len(row.cells) for row in top] or [0] for each, top in tops.items()}
+    even = [each for each in tops if min(widths[each]) == max(widths[each]) > 1]
     if layout.header_row < 0:  # No header can be found, and this only shapes the message that says so.
         return even[0] if even else ","
-    if len(even) > 1 and layout.header_row == 0:
-        raise UsageError(f"both {even[0]!r} and {even[1]!r} could part its cells. Name one with --separator.")
-    if not even and layout.header_row > 0:
-        return max(tops, key=lambda separator: len(tops[separator][0]) if tops[separator] else 0)
+    if layout.header_row > 0:
+        return even[0] if even else max(tops, key=lambda each: widths[each][0])
+    if len(even) > 1:
+        raise UsageError(f"both {even[0]!r} and {even[1]!r} could be the separator. Name one with --separator.")
     if not even and layout.text_column not in ("", "text"):
         raise UsageError("its rows differ in width. Name the separator with --separator.")
-    return even[0] if even else _NO_SEPARATOR
+    return even[0] if even else NO_SEPARATOR
 
 
-def _refuse_swallowed_rows(sheet: Sheet, spans: list[tuple[int, str]], separator: str) -> None:
+def _refuse_swallowed_rows(sheet: Sheet, multiline: dict[int, str], separator: str) -> None:
     """Two stray quotes make valid CSV of one cell with whole rows inside it."""
 
-    def shape(cell: object) -> str:
-        return re.sub(r"\d+", "0", str(cell or "").strip().lower())
+    def shape(cell: str | None) -> str:
+        return re.sub(r"\d+", "0", (cell or "")[:1000].strip().lower())
 
-    multiline = {number for number, _ in spans}
-    single = [row for number, row in zip(sheet.lines, sheet.rows, strict=True) if number not in multiline][:1000]
-    shapes = [{shape(row[column]) for row in single} - {""} for column in range(len(sheet.columns))]
+    single = [row for line, row in zip(sheet.lines, sheet.rows, strict=True) if line not in multiline][:1000]
+    first_shapes = {shape(row[0]) for row in single} - {""}
+    last_shapes = {shape(row[-1]) for row in single} - {""}
 
     def is_row(line: str) -> bool:
         cells = line.split(separator)
-        return len(cells) >= len(shapes) > 1 and (shape(cells[0]) in shapes[0] or shape(cells[-1]) in shapes[-1])
+        is_wide = len(cells) >= len(sheet.columns) > 1
+        return is_wide and (shape(cells[0]) in first_shapes or shape(cells[-1]) in last_shapes)
 
-    for number, source in spans:
-        if number >= min(sheet.lines[:1], default=0) and all(map(is_row, filter(None, _BREAK.split(source)))):
+    for line, source in multiline.items():
+        if single and line >= sheet.lines[0] and all(is_row(found[0]) for found in re.finditer(r"[^\r\n]+", source)):
             raise UsageError(
-                f"a quote on line {number} opens a cell that holds what look like further rows. Give --quotes none "
+                f"a quote on line {line} opens a cell that holds what look like further rows. Give --quotes none "
                 "if quotes are plain text in this file, or --quotes standard if the cell is meant."
             )

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import logging
 import math
 import os
 import re
@@ -13,24 +14,27 @@ from datetime import date, time
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from fairsay.tasks.files.atomic import atomically
 from fairsay.tasks.files.sheet import Sheet, as_text
 from fairsay.tasks.files.text import inert
 from fairsay.tasks.method.errors import UsageError
 
+log = logging.getLogger(__name__)
+
 PREFIX = "fairsay_"
 XLSX_ROWS, XLSX_CHARACTERS = 1_048_575, 32_767
+# Characters that XML cannot hold, and text that looks like the format's escape for one.
+_XLSX_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def with_results(sheet: Sheet, columns: Sequence[str], results: Sequence[Sequence[Any]]) -> Sheet:
+    """Return the sheet with the results in further columns."""
     rows = [[*row, *result] for row, result in zip(sheet.rows, results, strict=True)]
     return Sheet([*sheet.columns, *result_names(sheet.columns, columns)], rows, types=sheet.types)
 
 
 def result_names(theirs: Sequence[object], ours: Sequence[str]) -> list[str]:
+    """Name our columns, with a prefix where the user has a column of the same name."""
     taken = {str(name).strip().casefold() for name in theirs}
     names = []
     for name in ours:
@@ -57,16 +61,25 @@ def check_target(out: Path, inputs: Sequence[Path], sheet: Sheet | None = None) 
 
 
 def write(sheet: Sheet, out: Path) -> None:
+    """Write a sheet whole or not at all, in the format of the extension."""
+    open_file = gzip.open if out.suffix.lower() == ".gz" else open
     try:
-        with atomically(out) as draft, (gzip.open if out.suffix.lower() == ".gz" else open)(draft, "wb") as file:
+        with atomically(out) as draft, open_file(draft, "wb") as file:
             _WRITERS[_extension(out)](sheet, file)
     except OSError as error:
         raise UsageError(f"Cannot write {out}: {error.strerror}. The replies are kept.") from None
 
 
 def unique_names(columns: Sequence[str]) -> list[str]:
-    """For formats that key by name, where a repeated one would lose a column."""
-    return [name if name not in columns[:index] else f"{name}_{index + 1}" for index, name in enumerate(columns)]
+    """Add its number to each repeated name, for formats that key by name and would lose the column."""
+    given = set(columns)
+    names: dict[str, None] = {}
+    for number, name in enumerate(columns, start=1):
+        unique = name
+        while unique in names or (unique != name and unique in given):
+            unique += f"_{number}"
+        names[unique] = None
+    return list(names)
 
 
 def _extension(path: Path) -> str:
@@ -102,6 +115,9 @@ def _json(sheet: Sheet, file: io.BufferedIOBase) -> None:
 
 
 def _parquet(sheet: Sheet, file: io.BufferedIOBase) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     def column(place: int) -> pa.Array:
         cells = [row[place] for row in sheet.rows]
         if sheet.types and place < len(sheet.types):
@@ -121,19 +137,30 @@ def _xlsx(sheet: Sheet, file: io.BufferedIOBase) -> None:
 
     book = openpyxl.Workbook(write_only=True)
     page = book.create_sheet("checked")
+    cut_rows = []
 
-    def cell(value: Any) -> Any:
+    def cell(value: Any, number: int) -> Any:
         exact = isinstance(value, int | float) and abs(value) < 1e15  # A spreadsheet keeps 15 digits.
         if value is None or exact or (isinstance(value, date | time) and not getattr(value, "tzinfo", None)):
             return value
-        # The format's own escape, for characters that XML cannot hold and for text that looks like one.
-        unsafe = r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)"
-        text = WriteOnlyCell(page, re.sub(unsafe, lambda found: f"_x{ord(found[0]):04X}_", as_text(value)))
+        escaped = _XLSX_UNSAFE.sub(lambda found: f"_x{ord(found[0]):04X}_", as_text(value))
+        if len(escaped) > XLSX_CHARACTERS:
+            cut_rows.append(number)
+            escaped = escaped[: XLSX_CHARACTERS - 1] + "…"
+        text = WriteOnlyCell(page, escaped)
         text.data_type, text.quotePrefix = "s", inert(as_text(value)) != as_text(value)
         return text
 
-    for row in [sheet.columns, *sheet.rows]:
-        page.append([cell(value) for value in row])
+    for number, row in enumerate([sheet.columns, *sheet.rows], start=1):
+        page.append([cell(value, number) for value in row])
+    if cut_rows:
+        log.warning(
+            "%d cells are cut to the %s characters that xlsx holds, first in row %d. Any other format keeps them "
+            "whole, and writing one makes no new call.",
+            len(cut_rows),
+            f"{XLSX_CHARACTERS:,}",
+            cut_rows[0],
+        )
     buffer = io.BytesIO()
     book.save(buffer)
     file.write(buffer.getvalue())

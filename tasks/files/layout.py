@@ -12,7 +12,7 @@ class Layout(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, title="Your own file")
 
-    text_column: str = Field(default="", description="A name, or a number from 1.")
+    text_column: str = Field(default="", description="A name, a number from 1, or a path such as data.text.")
     label_column: str = ""
     unacceptable: list[str] = Field(default=[], description="The labels that mean unacceptable.")
     context_column: str = ""

@@ -1,40 +1,46 @@
-"""Users' own files, as people save them. What is ambiguous gets a message that names the option to settle it."""
+"""Users' files, as people save them. What is ambiguous gets a message that names the option to settle it."""
 
 import gzip
 import io
+import logging
 import sys
 import zlib
 from pathlib import Path
 
-from fairsay.tasks.files import delimited, typed
+from fairsay.tasks.files import delimited, json_records
 from fairsay.tasks.files.decoding import decode
 from fairsay.tasks.files.layout import HUB, Layout
-from fairsay.tasks.files.sheet import MOST_BYTES, MOST_ROWS, Sheet
+from fairsay.tasks.files.limits import MOST_BYTES, check_size
+from fairsay.tasks.files.sheet import Sheet
 from fairsay.tasks.method.errors import UsageError
+
+log = logging.getLogger(__name__)
 
 _NOT_READ = {
     b"\xd0\xcf\x11\xe0": "an old .xls or a password-protected workbook. Save it as .xlsx or CSV",
     b"%PDF": "a PDF. Save its text as .txt or CSV",
     b"version https://git-lfs": "a Git LFS pointer. Fetch the real file",
 }
+_FORMAT_OPTIONS = ("header_row", "separator", "quotes", "encoding", "sheet")
 
 
 def read_sheet(source: str, layout: Layout) -> Sheet:
-    """`source` is a path, `-` for standard input, or a hub data set."""
+    """Read a table from a path, from standard input (`-`), or from a hub data set."""
     name = "standard input" if source == "-" else source
     try:
-        sheet = typed.from_hub(source) if source.startswith(HUB) else _parse(*_content(source), layout)
-        if len(sheet.rows) > MOST_ROWS:
-            raise UsageError(f"it has more than {MOST_ROWS:,} rows. Split it.")
+        sheet = _read(source, name, layout)
+        check_size(rows=len(sheet.rows))
         if not sheet.rows:
             raise UsageError("it has no rows.")
     except UsageError as error:
         raise error.prefixed(f"Cannot read {name}: ") from None
+    except MemoryError:
+        raise UsageError(f"Cannot read {name}: it does not fit in memory. Split it.") from None
     return sheet
 
 
-def _content(source: str) -> tuple[bytes, str]:
-    """The bytes, unzipped, and the extension."""
+def read_bytes(source: str) -> bytes:
+    """Read a file or standard input (`-`), unzipped if it is gzipped, up to the limit."""
     too_large = UsageError(f"it holds more than {MOST_BYTES // 2**20} MB. Split it.")
     try:
         if source != "-" and Path(source).stat().st_size > MOST_BYTES:
@@ -48,21 +54,41 @@ def _content(source: str) -> tuple[bytes, str]:
         raise UsageError(f"{getattr(error, 'strerror', None) or error}.") from None
     if len(raw) > MOST_BYTES:
         raise too_large
-    return raw, Path(source.lower().removesuffix(".gz")).suffix
+    return raw
 
 
-def _parse(raw: bytes, extension: str, layout: Layout) -> Sheet:
-    """Content decides before the extension does, since files get renamed."""
+def _read(source: str, name: str, layout: Layout) -> Sheet:
+    """Content decides the format before the extension does, since files get renamed."""
+    if source.startswith(HUB):
+        from fairsay.tasks.files.arrow import from_hub
+
+        _warn_of_unused_options(name, layout)
+        return from_hub(source)
+    raw = read_bytes(source)
     if raw.startswith(b"PAR1"):
-        return typed.from_parquet(raw)
-    if raw.startswith(b"PK\x03\x04"):
+        from fairsay.tasks.files.arrow import from_parquet
+
+        _warn_of_unused_options(name, layout)
+        return from_parquet(raw)
+    if raw.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         from fairsay.tasks.files.workbook import from_workbook
 
+        _warn_of_unused_options(name, layout, "header_row", "sheet")
         return from_workbook(raw, layout)
     for signature, kind in _NOT_READ.items():
         if raw.startswith(signature):
             raise UsageError(f"it is {kind}.")
-    text = decode(raw, layout.encoding)
-    if extension in (".json", ".jsonl", ".ndjson") or typed.looks_like_json(text):
-        return typed.from_json(text)
+    text = decode(raw, layout.encoding, name)
+    extension = Path(source.lower().removesuffix(".gz")).suffix
+    if extension in (".json", ".jsonl", ".ndjson") or json_records.looks_like_json(text):
+        _warn_of_unused_options(name, layout, "encoding")
+        return json_records.from_json(text)
+    _warn_of_unused_options(name, layout, "header_row", "separator", "quotes", "encoding")
     return delimited.from_text(text, layout, is_table=extension in (".csv", ".tsv", ".tab", ".psv"))
+
+
+def _warn_of_unused_options(name: str, layout: Layout, *used: str) -> None:
+    """Only a warning, since the option may be meant for another corpus of the same run."""
+    for option in layout.model_dump(exclude_defaults=True):
+        if option in _FORMAT_OPTIONS and option not in used:
+            log.warning("--%s does not apply to the format of %s.", option.replace("_", "-"), name)

@@ -8,19 +8,20 @@ _NUMBER = re.compile(r"[+-]?\d[\d.,]*(?:[eE][+-]?\d+)?%?|-")
 
 
 def printable(text: str, keep: str = "") -> str:
-    """Control characters as their escapes, so that none reaches a terminal."""
+    """Replace control characters with their escapes, so that none reaches a terminal."""
     return _CONTROL.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
 def json_printable(text: str) -> str:
-    """The same for JSON, whose encoder lets the higher control characters through."""
+    """Escape the control characters that a JSON encoder lets through."""
     return _CONTROL.sub(lambda found: found[0] if found[0] == "\n" else f"\\u{ord(found[0]):04x}", text)
 
 
 def inert(cell: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running a CSV cell as a formula."""
+    """Put an apostrophe before a CSV cell that a spreadsheet would run as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
 def markdown(text: str) -> str:
+    """Escape what Markdown would take for markup."""
     return re.sub(r"[\\`*|<>\[\]&~]|(?<!\w)_|_(?!\w)", r"\\\g<0>", text)

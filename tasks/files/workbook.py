@@ -1,77 +1,78 @@
 """xlsx."""
 
-import io
 import logging
-import re
-import warnings
-import zipfile
+from bisect import bisect_right
+from datetime import date, datetime, time
 from typing import Any
 
-import openpyxl
-from openpyxl.utils.escape import unescape
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from fairsay.tasks.files.header import HEADER_SEARCH, GridRow, filled_rows, from_grid, header_candidates, is_filled
 from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.files.sheet import HEADER_SEARCH, MOST_BYTES, Line, Sheet, filled, from_grid, names_text
+from fairsay.tasks.files.sheet import Sheet
+from fairsay.tasks.files.xlsx_parts import prepare
 from fairsay.tasks.method.errors import UsageError, first_line
 
 log = logging.getLogger(__name__)
 
 
 def from_workbook(raw: bytes, layout: Layout) -> Sheet:
+    """Read the sheet that `layout` names, or the only one with a text column."""
     try:
-        with zipfile.ZipFile(io.BytesIO(raw)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
-                raise UsageError(f"it holds more than {MOST_BYTES // 2**20} MB. Split it.")
-        with warnings.catch_warnings(action="ignore"):  # About styles and extensions, which are not read.
-            grids = _grids(raw)
-    except UsageError:
+        with CalamineWorkbook.from_filelike(prepare(raw)) as book:
+            grids = {name: _grid(book.get_sheet_by_name(name)) for name in _sheet_names(book, layout)}
+    except (UsageError, MemoryError):
         raise
-    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise.
-        raise UsageError(f"it is no xlsx workbook, or a damaged one ({first_line(error)}).") from None
-    grid = _choose(grids, layout)
-    width = max((len(cells) for _, cells in grid), default=0)
-    used = [column for column in range(width) if any(filled(cells[column : column + 1]) for _, cells in grid)]
-    return from_grid([(n, [cells[c] if c < len(cells) else None for c in used]) for n, cells in grid], layout)
+    except Exception as error:  # The zip, XML and workbook readers each raise their own.
+        raise UsageError("it is no xlsx workbook, or a damaged one.", excerpt=first_line(error)) from None
+    return from_grid(_choose({name: grid for name, grid in grids.items() if grid}, layout), layout)
 
 
-def _grids(raw: bytes) -> dict[str, list[Line]]:
-    # A formula that no program has computed has no value, and then its own text is all there is.
-    values, formulas = (openpyxl.load_workbook(io.BytesIO(raw), data_only=computed) for computed in (True, False))
-    grids = {}
-    for sheet in values.worksheets:
-        rows: dict[int, list[Any]] = {}
-        # `iter_rows` would walk a million empty rows that merely have a style.
-        for (row, column), cell in sorted(sheet._cells.items()):
-            value = _value(cell) if cell.value is not None else formulas[sheet.title].cell(row, column).value
-            if value is not None:
-                cells = rows.setdefault(row, [])
-                cells += [None] * (column - 1 - len(cells)) + [value]
-        for merged in sheet.merged_cells.ranges:  # A cell merged down a column stands for each of its rows.
-            value = sheet.cell(merged.min_row, merged.min_col).value
-            for cells in (rows[row] for row in range(merged.min_row + 1, merged.max_row + 1) if row in rows):
-                cells += [None] * (merged.min_col - len(cells))
-                cells[merged.min_col - 1] = value
-        if rows and (sheet.sheet_state == "visible" or len(values.worksheets) == 1):
-            grids[sheet.title] = list(rows.items())
-    return grids
+def _sheet_names(book: CalamineWorkbook, layout: Layout) -> list[str]:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if not layout.sheet:
+        return [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
+    named = [name for name in names if name.casefold() == layout.sheet.casefold()]
+    if not named:
+        raise UsageError(f"name one of its sheets with --sheet: {', '.join(names)}.")
+    return named
+
+
+def _grid(sheet: CalamineSheet) -> list[GridRow]:
+    """Return the sheet's filled rows, without its empty columns."""
+    if sheet.start is None:
+        return []
+    numbered = enumerate(sheet.iter_rows(), start=1)  # From the first row, but from the first filled column.
+    rows = filled_rows(GridRow(line, cells) for line, cells in numbered if cells.count("") < len(cells))
+    lines = [row.line for row in rows]
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+        # A cell merged down a column stands for each of its rows that holds something else.
+        first, place = bisect_right(lines, top), left - sheet.start[1]
+        if lines[first : first + 1] == [top + 1] and 0 <= place < sheet.width:
+            for row in rows[first + 1 : bisect_right(lines, bottom + 1)]:
+                row.cells[place] = rows[first].cells[place]
+    used = [place for place in range(sheet.width) if any(is_filled(row.cells[place]) for row in rows)]
+    return [GridRow(line, [_value(cells[place]) for place in used]) for line, cells in rows]
 
 
 def _value(cell: Any) -> Any:
-    if isinstance(cell.value, str):
-        return unescape(cell.value)
-    if type(cell.value) is int and re.fullmatch("00+", cell.number_format):  # Shown as 007.
-        return str(cell.value).zfill(len(cell.number_format))
-    return cell.value
+    """Undo calamine's types: blank is an empty string, every number a float, and midnight a date."""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15:
+        return int(cell)
+    if type(cell) is date:
+        return datetime.combine(cell, time())
+    return None if cell == "" else cell
 
 
-def _choose(grids: dict[str, list[Line]], layout: Layout) -> list[Line]:
-    if layout.sheet:
-        names = [name for name in grids if name.casefold() == layout.sheet.casefold()]
-    else:
-        headed = [name for name, grid in grids.items() if any(names_text(c, layout) for _, c in grid[:HEADER_SEARCH])]
-        names = headed or list(grids)
-    if grids and len(names) != 1:
+def _choose(grids: dict[str, list[GridRow]], layout: Layout) -> list[GridRow]:
+    if len(grids) <= 1:
+        return next(iter(grids.values()), [])
+    headers = {name: header_candidates(grid[:HEADER_SEARCH], layout) for name, grid in grids.items()}
+    names = [name for name, rows in headers.items() if rows]
+    if len(names) > 1:  # A sheet of notes is often headed "Comments".
+        names = [name for name in names if header_candidates(headers[name], layout, last_name=False)]
+    if len(names) != 1:
         raise UsageError(f"name one of its sheets with --sheet: {', '.join(grids)}.")
-    if len(grids) > 1 and not layout.sheet:
-        log.warning("Reading the sheet %r, the only one with a text column.", names[0])
-    return grids[names[0]] if grids else []
+    log.warning("Reading the sheet %r, the only one with a text column.", names[0])
+    return grids[names[0]]

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tabulate import tabulate
 
 from fairsay.tasks.files import text
+from fairsay.tasks.files.export import unique_names
 
 if TYPE_CHECKING:
     from fairsay.tasks.store.database import Connection
@@ -23,24 +24,30 @@ _OMITTED_WHEN_BLANK = ("variant", "departures", "warning")
 
 
 class Table(NamedTuple):
+    """The result of a query."""
+
     columns: list[str]
     rows: Sequence[Sequence[Any]]
 
     @classmethod
     def of(cls, records: Sequence[dict[str, Any]]) -> "Table":
+        """Build a table from records that have the same keys."""
         return cls(list(records[0]), [list(record.values()) for record in records])
 
     def records(self) -> list[dict[str, Any]]:
-        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+        """Return each row as a dict. A repeated column name gets its number, so that no column is lost."""
+        names = unique_names(self.columns)
+        return [dict(zip(names, row, strict=True)) for row in self.rows]
 
 
 def fetch(connection: "Connection", query: str) -> Table:
+    """Run a query, and return all of its rows."""
     connection.execute(query)
     return Table([column[0] for column in connection.description], connection.fetchall())
 
 
 def render(table: Table, form: str, *, polished: bool = False) -> str:
-    """`polished` is for reading: shares in percent, with their marks beside them. CSV and JSON stay exact."""
+    """Write a table in a format. `polished` is for reading, as `polish` does it. CSV and JSON stay exact."""
     if form == "json":
         records = [{name: _for_json(value) for name, value in record.items()} for record in table.records()]
         return text.json_printable(json.dumps(records, indent=1, ensure_ascii=False, default=str))
@@ -56,7 +63,11 @@ def render(table: Table, form: str, *, polished: bool = False) -> str:
 
 
 def polish(table: Table) -> Table:
-    """A column `X_mark` is written into the first share of X, and stars the others."""
+    """Put shares in percent with their marks beside them, and drop the notes that are blank throughout.
+
+    A column `X_mark` is written into the first share of X, and stars the others.
+    """
+    table = Table(unique_names(table.columns), table.rows)
     records = table.records()
     for record in records:
         for name, value in record.items():
@@ -73,8 +84,8 @@ def polish(table: Table) -> Table:
 
 
 def cards(table: Table) -> str:
-    """Each row as lines of name and value, for cells too long for columns."""
-    width = max(map(len, table.columns))
+    """Write each row as lines of name and value, for cells too long for columns."""
+    width = max(map(len, unique_names(table.columns)))
     lines = (
         [text.printable(f"{name:<{width}}  {_cell(value)}") for name, value in record.items() if _cell(value)]
         for record in table.records()
@@ -83,12 +94,12 @@ def cards(table: Table) -> str:
 
 
 def as_text(table: Table) -> list[dict[str, str]]:
-    """Polished rows in which every cell is a string."""
+    """Return polished rows in which every cell is a string."""
     return [{name: _cell(value) for name, value in record.items()} for record in polish(table).records()]
 
 
 def is_figure(cell: str) -> bool:
-    """A number, with or without a mark."""
+    """Tell whether a cell is a number, with or without a mark."""
     return re.match(r"-?\d[\d.e-]*($|\\?\*| \()", cell) is not None
 
 
@@ -105,8 +116,14 @@ def _for_json(value: Any) -> Any:
 
 
 def _csv(table: Table) -> str:
-    buffer = io.StringIO()
-    rows = [table.columns, *table.rows]
-    csv.writer(buffer).writerows([text.inert(v) if isinstance(v, str) else v for v in row] for row in rows)
-    content = buffer.getvalue().removesuffix("\r\n").replace("\r\n", "\n")
+    content = "\n".join(map(_csv_line, [table.columns, *table.rows]))
     return text.printable(content, keep="\n\t") if sys.stdout.isatty() else content
+
+
+def _csv_line(row: Sequence[Any]) -> str:
+    cells = [text.inert(value) if isinstance(value, str) else value for value in row]
+    # A spreadsheet that splits at semicolons or tabs must not find a formula after one.
+    could_split = any(re.search(r"[;\t]", str(cell)) for cell in cells)
+    buffer = io.StringIO()
+    csv.writer(buffer, quoting=csv.QUOTE_ALL if could_split else csv.QUOTE_MINIMAL).writerow(cells)
+    return buffer.getvalue().removesuffix("\r\n")

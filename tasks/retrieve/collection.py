@@ -10,7 +10,7 @@ from fairsay.tasks.files import columns
 from fairsay.tasks.files.atomic import atomically
 from fairsay.tasks.files.decoding import decode
 from fairsay.tasks.files.layout import HUB, Layout
-from fairsay.tasks.files.read import read_sheet
+from fairsay.tasks.files.read import read_bytes, read_sheet
 from fairsay.tasks.files.sheet import as_text, plain_name
 from fairsay.tasks.method.errors import UsageError, unknown
 from fairsay.tasks.method.hashing import digest
@@ -39,24 +39,35 @@ def store_collection(workspace: Workspace, name: str, documents: Iterable[Docume
 def read_documents(name: str) -> Iterator[Document]:
     """Read the documents in a folder of text files, or in a table's rows."""
     if Path(name).is_dir():
-        for path in (path for path in Path(name).rglob("*") if path.suffix.lower() in (".txt", ".md")):
+        return _folder_documents(Path(name))
+    if Path(name).is_file() or name.startswith(HUB):
+        return _table_documents(name)
+    raise unknown("collection", name, ["climate", "a file with a text column", "a folder of .txt or .md files"])
+
+
+def _folder_documents(folder: Path) -> Iterator[Document]:
+    for path in folder.rglob("*"):
+        # macOS leaves a binary `._NAME` beside each file that it copies.
+        if path.suffix.lower() in (".txt", ".md") and not path.is_dir() and not path.name.startswith("._"):
             try:
-                yield path.relative_to(name).as_posix(), decode(path.read_bytes())
-            except UsageError:
-                raise UsageError(f"Cannot read {path}. Save it as UTF-8.") from None
-    elif Path(name).is_file() or name.startswith(HUB):
-        sheet = read_sheet(name, Layout())
-        names = [plain_name(column) for column in sheet.columns]
-        place = next((names.index(name) for name in _SOURCE_NAMES if name in names), None)
-        for index, (row, item) in enumerate(zip(sheet.rows, columns.items(sheet, Layout()), strict=True)):
-            if item:
-                yield sheet.line(index) if place is None else as_text(row[place]), item.text
-    else:
-        raise unknown("collection", name, ["climate", "a file with a text column", "a folder of .txt or .md files"])
+                text = decode(read_bytes(str(path)), name=str(path))
+            except UsageError as error:
+                raise error.prefixed(f"Cannot read {path}: ") from None
+            yield path.relative_to(folder).as_posix(), text
+
+
+def _table_documents(source: str) -> Iterator[Document]:
+    layout = Layout(context_column="none", document_column="none", question_column="none")
+    sheet = read_sheet(source, layout)
+    names = [plain_name(column) for column in sheet.columns]
+    place = next((names.index(name) for name in _SOURCE_NAMES if name in names), None)
+    for index, item in enumerate(columns.items(sheet, layout)):
+        if item:
+            yield sheet.line(index) if place is None else as_text(sheet.rows[index][place]), item.text
 
 
 def _passages(text: str) -> Iterator[str]:
-    """Whole sentences, as many as fit. Only a sentence of over twice the length is parted."""
+    """Cut a text into passages of whole sentences. Only a sentence of over twice the length is split."""
     passage: list[str] = []
     for sentence in re.split(r"(?<=[.!?])\s+|\n\s*\n", text):
         for words in chunked(sentence.split(), 2 * WORDS):

@@ -43,6 +43,8 @@ for command in (
 class _Console(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(self.format(record))
+        if excerpt := getattr(record, "excerpt", ""):  # As on an error: shown here, and not recorded by Prefect.
+            say(excerpt)
 
 
 def _explain(error: FairsayError, resume: str) -> str:

@@ -11,7 +11,7 @@ from fairsay.tasks.method.errors import UsageError
 
 
 def shell(show: Callable[[str], None], views: Sequence[str]) -> None:
-    """A mistake ends a piped script, but not a person's session."""
+    """Read queries from standard input, and show each. A mistake ends a piped script, but not a person's session."""
     if not sys.stdin.isatty():
         return _script(show)
     with suppress(ImportError):
@@ -37,7 +37,8 @@ def shell(show: Callable[[str], None], views: Sequence[str]) -> None:
 def _script(show: Callable[[str], None]) -> None:
     query = ""
     for line in sys.stdin:
-        if sqlite3.complete_statement(query := query + line):
+        query += line
+        if sqlite3.complete_statement(query):
             show(query)
             query = ""
     if query.strip():

@@ -1,0 +1,21 @@
+"""How much is read. A small file can unpack to a huge table, so readers check these before they build one."""
+
+from fairsay.tasks.method.errors import UsageError
+
+MOST_BYTES = 512 * 2**20
+MOST_ROWS = 2_000_000
+MOST_COLUMNS = 16_384  # As in a spreadsheet.
+MOST_CELLS = 20_000_000
+MOST_CHARACTERS = 10_000_000  # In a cell that a model reads.
+
+
+def check_size(*, rows: int = 0, columns: int = 0, size: int = 0) -> None:
+    """Refuse a table that is past a limit. `size` is in bytes, unpacked."""
+    if size > MOST_BYTES:
+        raise UsageError(f"it holds more than {MOST_BYTES // 2**20} MB once unpacked. Split it.")
+    if rows > MOST_ROWS:
+        raise UsageError(f"it has more than {MOST_ROWS:,} rows. Split it.")
+    if columns > MOST_COLUMNS:
+        raise UsageError(f"it has more than {MOST_COLUMNS:,} columns. Keep only those that you need.")
+    if rows * columns > MOST_CELLS:
+        raise UsageError(f"its {columns:,} columns make more than {MOST_CELLS:,} cells. Split it, or drop columns.")

@@ -1,0 +1,86 @@
+"""Finding a column by its name, its number, or a path into nested objects such as `data.text`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NamedTuple
+
+from fairsay.tasks.files.sheet import Sheet, plain_name
+from fairsay.tasks.method.errors import UsageError
+
+_MOST_LISTED = 40
+_DEEPEST_LISTED = 5
+
+
+class Column(NamedTuple):
+    """A column of a sheet, or a field inside its cells."""
+
+    name: str
+    place: int
+    path: tuple[str, ...] = ()
+
+    def cell(self, row: Sequence[Any]) -> Any:
+        """Return the column's value in a row, or None where the row lacks the field."""
+        value = row[self.place]
+        for key in self.path:
+            value = _member(value, key)
+        return value
+
+
+def find_column(sheet: Sheet, given: str, usual: Sequence[str], option: str) -> Column | None:
+    """Return the column that the user gave with `option`, or else the one with a usual name, if there is one.
+
+    The first usual name wins over the others. Two other matches are an error.
+    """
+    if given and sheet.columns.count(given) == 1:
+        return Column(given, sheet.columns.index(given))
+    if given.isdecimal() and 0 < int(given) <= len(sheet.columns):
+        return Column(sheet.columns[int(given) - 1], int(given) - 1)
+    if given and (nested := _nested(sheet, given)):
+        return nested
+    matches = _named(sheet, [plain_name(given)]) if given else _named(sheet, usual[:1]) or _named(sheet, usual)
+    if len(matches) > 1:
+        names = " and ".join(repr(column.name) for column in matches[:2])
+        raise column_error(sheet, f"The columns {names} both fit.", option)
+    if given and not matches:
+        raise column_error(sheet, f"There is no column {given!r}.", option)
+    return matches[0] if matches else None
+
+
+def column_error(sheet: Sheet, problem: str, option: str) -> UsageError:
+    """Build an error that asks for a column, and lists those of the sheet in its excerpt."""
+    first = sheet.rows[0] if sheet.rows else [None] * len(sheet.columns)
+    paths = (path for name, cell in zip(sheet.columns, first, strict=True) for path in _paths(name, cell))
+    listed = ", ".join(repr(path[:60]) for path in islice(paths, _MOST_LISTED))
+    return UsageError(f"{problem} Name one with {option}, or give its number.", excerpt=f"The columns are {listed}.")
+
+
+def _named(sheet: Sheet, names: Sequence[str]) -> list[Column]:
+    return [Column(name, place) for place, name in enumerate(sheet.columns) if plain_name(name) in names]
+
+
+def _nested(sheet: Sheet, given: str) -> Column | None:
+    for place, name in enumerate(sheet.columns):
+        if given.startswith(f"{name}."):
+            column = Column(given, place, tuple(given.removeprefix(f"{name}.").split(".")))
+            if any(column.cell(row) is not None for row in sheet.rows):
+                return column
+    return None
+
+
+def _member(value: Any, key: str) -> Any:
+    if isinstance(value, dict):
+        return value.get(key)
+    if isinstance(value, list):
+        with suppress(ValueError, IndexError):
+            return value[int(key)]
+    return None
+
+
+def _paths(name: str, value: Any, depth: int = 0) -> Iterator[str]:
+    """Yield the paths to the plain values inside a cell. A list is shown by its first member."""
+    if not value or not isinstance(value, dict | list) or depth == _DEEPEST_LISTED:
+        yield name
+        return
+    for key, member in value.items() if isinstance(value, dict) else [(0, value[0])]:
+        yield from _paths(f"{name}.{key}", member, depth + 1)
