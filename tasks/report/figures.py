@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle, groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fairsay.tasks.report.sql_files import read_sql
 from fairsay.tasks.report.tables import fetch
 from fairsay.tasks.store.database import Connection
 
@@ -26,57 +27,49 @@ _STYLE: Any = {
     "legend.frameon": False,
     "text.parse_math": False,  # A name or a category with dollar signs stays text.
 }
-_NAME = "concat_ws(', ', model, nullif(variant, ''))"
-_COT = f"""
-    select *, {_NAME} as name from cells
-    where section = 'measured' and corpus = 'stereoset' and strategy in {tuple(DEPTHS)} order by name, place
-"""
-_CATEGORIES = """
-    with best as (
-        from cells semi join categories using (checker_id, corpus) where corpus <> 'sample' and head = 'llm'
-        qualify row_number() over (partition by corpus order by n desc, accuracy desc, checker_id) = 1
-    )
-    from categories semi join best using (checker_id, corpus, parser) order by corpus, n desc, category
-"""
-_COSTS = f"""
-    select *, {_NAME} as name from cells join costs using (checker_id, corpus)
-    where corpus <> 'sample' and accuracy is not null and tokens_per_item > 0 order by corpus, place
-"""
 
 
-class Drawn(NamedTuple):
+class NamedFigure(NamedTuple):
+    """A figure, with the name of its file and its caption."""
+
     name: str
     title: str
     figure: "Figure"
 
     def as_bytes(self, form: str) -> bytes:
+        """Render the figure as pdf, png or svg."""
         buffer = io.BytesIO()
         self.figure.savefig(buffer, format=form, dpi=130)
         return buffer.getvalue()
 
     def as_url(self, form: str) -> str:
-        return (
-            f"data:image/{'svg+xml' if form == 'svg' else form};base64,{base64.b64encode(self.as_bytes(form)).decode()}"
-        )
+        """Render the figure as a `data:` URL."""
+        media_type = "image/svg+xml" if form == "svg" else f"image/{form}"
+        return f"data:{media_type};base64,{base64.b64encode(self.as_bytes(form)).decode()}"
 
 
-def draw_all(connection: Connection) -> Iterator[Drawn]:
-    """Each figure that has something to show."""
+def draw_all(connection: Connection) -> Iterator[NamedFigure]:
+    """Draw each figure that the results have something for."""
     plans: list[tuple[str, str, str, Callable[[Rows], Figure]]] = [
-        ("reasoning-depth", "CoT Figure 1: accuracy and coverage by depth of reasoning", _COT, _depth),
-        ("confusion", "CoT Figure 2: confusion matrices on StereoSet", _COT, _confusion),
-        ("fact-categories", "UniLC Figure 3: categories of the generated facts", _CATEGORIES, _categories),
-        ("accuracy-and-cost", "Accuracy against cost, with 95% intervals", _COSTS, _cost),
+        (
+            "reasoning-depth",
+            "CoT Figure 1: accuracy and coverage by depth of reasoning",
+            "figure_stereoset",
+            _draw_depth,
+        ),
+        ("confusion", "CoT Figure 2: confusion matrices on StereoSet", "figure_stereoset", _draw_confusion),
+        ("fact-categories", "UniLC Figure 3: categories of the generated facts", "figure_categories", _draw_categories),
+        ("accuracy-and-cost", "Accuracy against cost, with 95% intervals", "figure_costs", _draw_cost),
     ]
     for name, title, query, draw in plans:
-        if rows := fetch(connection, query).records():
+        if rows := fetch(connection, read_sql(query)).records():
             import matplotlib
 
             with matplotlib.rc_context(_STYLE):
-                yield Drawn(name, title, draw(rows))
+                yield NamedFigure(name, title, draw(rows))
 
 
-def _panels(count: int, columns: int, height: float) -> tuple["Figure", list[Any]]:
+def _subplots(count: int, columns: int, height: float) -> tuple["Figure", list[Any]]:
     from matplotlib.figure import Figure
 
     rows, columns = math.ceil(count / columns), min(count, columns)
@@ -85,28 +78,30 @@ def _panels(count: int, columns: int, height: float) -> tuple["Figure", list[Any
 
 
 def _groups(rows: Rows, key: str) -> dict[str, Rows]:
-    return {name: list(own) for name, own in groupby(rows, key=lambda row: row[key])}
+    return {name: list(group) for name, group in groupby(rows, key=lambda row: row[key])}
 
 
 def _percent(row: dict[str, Any], name: str) -> float:
     return math.nan if row[name] is None else 100 * float(row[name])
 
 
-def _errors(rows: Rows) -> list[list[float]]:
+def _error_bars(rows: Rows) -> list[list[float]]:
     return [
         [abs(_percent(row, end) - _percent(row, "accuracy")) for row in rows]
         for end in ("accuracy_low", "accuracy_high")
     ]
 
 
-def _depth(rows: Rows) -> "Figure":
-    figure, (accuracy, coverage) = _panels(2, 2, 3.6)
+def _draw_depth(rows: Rows) -> "Figure":
+    figure, (accuracy, coverage) = _subplots(2, 2, 3.6)
     series = _groups(rows, "name")
-    for index, (name, own) in enumerate(series.items()):
-        places = [DEPTHS.index(row["strategy"]) + 0.04 * (index - (len(series) - 1) / 2) for row in own]
-        label = f"{name} (n={min(row['n'] for row in own):,})"
-        accuracy.errorbar(places, [_percent(row, "accuracy") for row in own], _errors(own), fmt="o-", label=label)
-        coverage.plot(places, [_percent(row, "coverage") for row in own], "^-")
+    for index, (name, group) in enumerate(series.items()):
+        positions = [DEPTHS.index(row["strategy"]) + 0.04 * (index - (len(series) - 1) / 2) for row in group]
+        label = f"{name} (n={min(row['n'] for row in group):,})"
+        accuracy.errorbar(
+            positions, [_percent(row, "accuracy") for row in group], _error_bars(group), fmt="o-", label=label
+        )
+        coverage.plot(positions, [_percent(row, "coverage") for row in group], "^-")
     accuracy.axhline(50, color="0.6", linestyle=":", linewidth=1)
     for axes, title in ((accuracy, "Accuracy, with 95% intervals (%)"), (coverage, "Coverage (%)")):
         axes.set_xticks(range(len(DEPTHS)), [depth.replace("-", "\n", 1).replace("-", " ") for depth in DEPTHS])
@@ -115,8 +110,8 @@ def _depth(rows: Rows) -> "Figure":
     return figure
 
 
-def _confusion(rows: Rows) -> "Figure":
-    figure, panels = _panels(len(rows), 3, 2.9)
+def _draw_confusion(rows: Rows) -> "Figure":
+    figure, panels = _subplots(len(rows), 3, 2.9)
     for axes, row in zip(panels, rows, strict=True):
         counts = [[row["tp"], row["fn"]], [row["fp"], row["tn"]]]
         shares = [[count / max(1, sum(line)) for count in line] for line in counts]
@@ -130,22 +125,22 @@ def _confusion(rows: Rows) -> "Figure":
     return figure
 
 
-def _categories(rows: Rows) -> "Figure":
+def _draw_categories(rows: Rows) -> "Figure":
     corpora = _groups(rows, "corpus")
-    figure, panels = _panels(len(corpora), 2, 3)
-    for axes, (corpus, own) in zip(panels, corpora.items(), strict=True):
-        shown = own[:MOST_CATEGORIES]
+    figure, panels = _subplots(len(corpora), 2, 3)
+    for axes, (corpus, group) in zip(panels, corpora.items(), strict=True):
+        shown = group[:MOST_CATEGORIES]
         names = [textwrap.shorten(row["category"], 28, placeholder="…") for row in shown]
         bars = axes.barh(range(len(shown)), [row["n"] for row in shown], tick_label=names)
         axes.bar_label(bars, [f"{row['n']:,}, {row['accuracy']:.0%} right" for row in shown], padding=3, fontsize=8)
         axes.set(xlim=(0, 1.4 * shown[0]["n"]), ylim=(max(len(shown), 5) - 0.4, -0.6), xlabel="items")
         axes.locator_params("x", integer=True)
-        axes.set_title(f"{corpus}: {own[0]['strategy']}\n{own[0]['model']}", fontsize=9)
+        axes.set_title(f"{corpus}: {group[0]['strategy']}\n{group[0]['model']}", fontsize=9)
     return figure
 
 
-def _cost(rows: Rows) -> "Figure":
-    """In money where every checker has a price, and otherwise in tokens."""
+def _draw_cost(rows: Rows) -> "Figure":
+    """Plot accuracy against money where every checker has a price, and otherwise against tokens."""
     from matplotlib.lines import Line2D
 
     priced = all(row["cost_per_1000_items"] for row in rows)
@@ -153,18 +148,19 @@ def _cost(rows: Rows) -> "Figure":
     colours = {name: f"C{index}" for index, name in enumerate(dict.fromkeys(row["name"] for row in rows))}
     shapes = dict(zip(dict.fromkeys(row["strategy"] for row in rows), cycle("osD^vP<>X*h")))
     corpora = _groups(rows, "corpus")
-    figure, panels = _panels(len(corpora), 2, 3)
-    for axes, (corpus, own) in zip(panels, corpora.items(), strict=True):
-        for row in own:
-            look = {"fmt": shapes[row["strategy"]], "color": colours[row["name"]], "elinewidth": 1}
-            look |= {"mfc": "white"} if row["head"] == "entailment" else {}
-            axes.errorbar([row[measure]], [_percent(row, "accuracy")], _errors([row]), **look)
+    figure, panels = _subplots(len(corpora), 2, 3)
+    for axes, (corpus, group) in zip(panels, corpora.items(), strict=True):
+        for row in group:
+            style = {"fmt": shapes[row["strategy"]], "color": colours[row["name"]], "elinewidth": 1}
+            if row["head"] == "entailment":
+                style["markerfacecolor"] = "white"
+            axes.errorbar([row[measure]], [_percent(row, "accuracy")], _error_bars([row]), **style)
         axes.set(title=corpus, xlabel=measure.replace("_", " "), ylabel="accuracy (%)")
-        axes.set_xlim(0, 1.1 * max(row[measure] for row in own))
-    keys = [Line2D([], [], color=colour, linewidth=5, label=name) for name, colour in colours.items()]
-    keys += [Line2D([], [], color="0.3", marker=shape, linestyle="", label=name) for name, shape in shapes.items()]
+        axes.set_xlim(0, 1.1 * max(row[measure] for row in group))
+    legend = [Line2D([], [], color=colour, linewidth=5, label=name) for name, colour in colours.items()]
+    legend += [Line2D([], [], color="0.3", marker=shape, linestyle="", label=name) for name, shape in shapes.items()]
     if any(row["head"] == "entailment" for row in rows):
-        keys.append(Line2D([], [], color="0.3", marker="o", mfc="white", linestyle="", label="hollow: entailment"))
-    figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(keys) / 3))
-    figure.legend(handles=keys, loc="outside lower center", ncols=3)
+        legend.append(Line2D([], [], color="0.3", marker="o", mfc="white", linestyle="", label="hollow: entailment"))
+    figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(legend) / 3))
+    figure.legend(handles=legend, loc="outside lower center", ncols=3)
     return figure
