@@ -1,6 +1,6 @@
 """Prefect's server as a child process, on loopback, with its database in the workspace.
 
-It ends when its standard input closes, which the system sees to even if the parent is killed.
+It exits when its standard input closes, which happens even if the parent is killed.
 """
 
 import gc
@@ -27,10 +27,12 @@ START_SECONDS = 180
 
 
 def address(port: int) -> str:
+    """Return the URL of the server on this port."""
     return f"http://{HOST}:{port}"
 
 
 def is_healthy(port: int) -> bool:
+    """Tell whether a Prefect server answers on this port."""
     connection = HTTPConnection(HOST, port, timeout=2)
     try:
         connection.request("GET", "/api/health")
@@ -42,17 +44,21 @@ def is_healthy(port: int) -> bool:
 
 
 def free_port(wanted: int = 0) -> int:
+    """Return a free port: any, or the one that is wanted. Raise `OSError` if that is in use."""
     with socket.create_server((HOST, wanted)) as probe:
         return int(probe.getsockname()[1])
 
 
 @dataclass(frozen=True)
 class Server:
+    """A server process, which may still be starting."""
+
     port: int
     process: "subprocess.Popen[bytes]"
     log: Path
 
     def wait(self) -> None:
+        """Wait until the server answers, or raise with the last line of its log."""
         deadline = time.monotonic() + START_SECONDS
         while not is_healthy(self.port):
             if self.process.poll() is not None or time.monotonic() > deadline:
@@ -63,7 +69,10 @@ class Server:
 
 @contextmanager
 def started(workspace: Workspace, port: int, *, ui: bool = False) -> Iterator[Server]:
-    """Yields at once: the caller can import Prefect while the server does."""
+    """Run a server for the length of the block.
+
+    This does not wait for it to answer, so that the caller can import Prefect while the server does.
+    """
     home = workspace.root / "prefect"
     home.mkdir(exist_ok=True)
     settings = {
@@ -82,7 +91,7 @@ def started(workspace: Workspace, port: int, *, ui: bool = False) -> Iterator[Se
     }
     command = [sys.executable, "-P", "-m", __name__, str(port), str(workspace.root), "ui" if ui else "runs"]
     with (home / "server.log").open("wb") as log:
-        # A session of its own keeps Ctrl-C from reaching it before the run's last state does.
+        # In a separate session, Ctrl-C cannot stop it before it has recorded the run's last state.
         process = subprocess.Popen(
             command, env=os.environ | settings, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
         )
@@ -93,13 +102,13 @@ def started(workspace: Workspace, port: int, *, ui: bool = False) -> Iterator[Se
 
 
 def _database(home: Path) -> Path:
-    """Prefect cannot open a database that a later Prefect made, so an earlier one gets a file of its own."""
-    installed, newest = metadata.version("prefect"), home / "version"
-    known = newest.read_text() if newest.exists() else ""
-    if known and Version(known) > Version(installed):
+    """Choose the database file. Prefect cannot open one that a later version made, so a downgrade gets a new one."""
+    installed, version_file = metadata.version("prefect"), home / "version"
+    newest = version_file.read_text() if version_file.exists() else ""
+    if newest and Version(newest) > Version(installed):
         return home / f"prefect-{installed}.db"
-    if known != installed:
-        newest.write_text(installed)
+    if newest != installed:
+        version_file.write_text(installed)
     return home / "prefect.db"
 
 

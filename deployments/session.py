@@ -12,26 +12,30 @@ from fairsay.deployments import server
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.store.workspace import Workspace
 
-SETTLE_SECONDS = 10
-SETTLE_SECONDS_WHEN_STOPPED = 1.5
+FLUSH_SECONDS = 10
+FLUSH_SECONDS_WHEN_STOPPED = 1.5
 
 
-def ui_note(workspace: Workspace) -> Path:
+def ui_port_file(workspace: Workspace) -> Path:
+    """Return the file in which `fairsay ui` writes its port."""
     return workspace.root / "prefect" / "ui-port"
 
 
 def running_ui(workspace: Workspace) -> int | None:
-    """The lock, which dies with its process, shows that the port is still this workspace's."""
+    """Return the port of this workspace's `fairsay ui`, if that is running.
+
+    Its lock dies with its process, and so shows that the port has not gone to another server since.
+    """
     with suppress(TimeoutError), workspace.lock("ui").acquire(blocking=False):
         return None
     with suppress(OSError, ValueError):
-        port = int(ui_note(workspace).read_text())
+        port = int(ui_port_file(workspace).read_text())
         return port if server.is_healthy(port) else None
     return None
 
 
 def configured_api() -> str | None:
-    """From the environment or a Prefect profile."""
+    """Return the API URL that the environment or a Prefect profile names, if any."""
     from prefect.settings import get_current_settings
 
     return get_current_settings().api.url
@@ -39,6 +43,7 @@ def configured_api() -> str | None:
 
 @contextmanager
 def using(port: int) -> Iterator[None]:
+    """Point Prefect's client at the server on this port, for the length of the block."""
     from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, temporary_settings
 
     with temporary_settings({PREFECT_API_URL: f"{server.address(port)}/api", PREFECT_UI_URL: server.address(port)}):
@@ -47,24 +52,28 @@ def using(port: int) -> Iterator[None]:
 
 @contextmanager
 def prefect_api(workspace: Workspace) -> Iterator[None]:
+    """Give the block a Prefect API, and start a temporary server if there is no other."""
     with ExitStack() as stack:
         port = temporary = None
-        if not os.environ.get("PREFECT_API_URL") and not (port := running_ui(workspace)):
-            temporary = stack.enter_context(server.started(workspace, port := server.free_port()))
+        if not os.environ.get("PREFECT_API_URL"):
+            port = running_ui(workspace)
+            if not port:
+                port = server.free_port()
+                temporary = stack.enter_context(server.started(workspace, port))
         _quiet_console()
         if configured_api():
-            stack.close()
+            stack.close()  # A profile names a server, so a temporary one is not needed after all.
             check_reachable()
         elif port:
             stack.enter_context(using(port))
             if temporary:
                 temporary.wait()
-                stack.enter_context(_settled())
+                stack.enter_context(_flushed_on_exit())
         yield
 
 
 def _quiet_console() -> None:
-    """Prefect's own lines and tracebacks still go to its UI. The console gets ours."""
+    """Keep Prefect's log lines and tracebacks off the console. They still go to its UI."""
     import prefect.main  # noqa: F401  Sets up the handlers.
 
     if "PREFECT_LOGGING_LEVEL" not in os.environ:
@@ -75,6 +84,7 @@ def _quiet_console() -> None:
 
 
 def check_reachable() -> None:
+    """Raise a `UsageError` unless the configured server answers."""
     from prefect.client.orchestration import get_client
 
     with get_client(sync_client=True) as client:
@@ -83,21 +93,21 @@ def check_reachable() -> None:
 
 
 @contextmanager
-def _settled() -> Iterator[None]:
-    """Task states and logs travel in the background, and would be lost with the temporary server."""
+def _flushed_on_exit() -> Iterator[None]:
+    """Wait, after the block, for task states and logs, which travel in the background to the temporary server."""
     since = datetime.now(UTC)
-    patience = SETTLE_SECONDS_WHEN_STOPPED
+    timeout = FLUSH_SECONDS_WHEN_STOPPED
     try:
         yield
-        patience = SETTLE_SECONDS
+        timeout = FLUSH_SECONDS
     except Exception:
-        patience = SETTLE_SECONDS
+        timeout = FLUSH_SECONDS
         raise
     finally:
-        _await_records(since, time.monotonic() + patience)
+        _flush_records(since, time.monotonic() + timeout)
 
 
-def _await_records(since: datetime, deadline: float) -> None:
+def _flush_records(since: datetime, deadline: float) -> None:
     from prefect.client.orchestration import get_client
     from prefect.client.schemas.filters import TaskRunFilter
     from prefect.events.worker import EventsWorker

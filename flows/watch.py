@@ -15,7 +15,8 @@ from fairsay.tasks.models.config import config_path
 from fairsay.tasks.run.state import UnfinishedRunError, run_lock
 from fairsay.tasks.store.workspace import Workspace
 from fairsay.tasks.watch.announce import announce, leaders
-from fairsay.tasks.watch.discovery import Candidate, History, Watch, discover
+from fairsay.tasks.watch.discovery import Candidate, History, discover
+from fairsay.tasks.watch.settings import WatchSettings
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +33,12 @@ def watch(workspace: str = "", data: str = "", models_file: str = "") -> Any:
         models_file: Empty: FAIRSAY_MODELS, or models.toml.
     """
     store, config = Workspace.open(workspace), config_path(models_file)
-    settings = Watch.read(config)
+    settings = WatchSettings.read(config)
     try:  # A file lock dies with its process. Prefect's concurrency slot can outlive a crash.
-        turn = store.lock("watch").acquire(blocking=False)
+        lock = store.lock("watch").acquire(blocking=False)
     except TimeoutError:
         return Completed(name="Skipped", message="The last tick is still running.")
-    with turn, run_lock(store, str(flow_run.id)):
+    with lock, run_lock(store, str(flow_run.id)):
         found = find_new_models(settings, store, data, config)
         if not found.due and not found.problems:
             log.info("No model is new or changed.")
@@ -52,18 +53,21 @@ def watch(workspace: str = "", data: str = "", models_file: str = "") -> Any:
 
 
 def _run_each(candidates: Sequence[Candidate], budget: float, history: History) -> tuple[list[str], list[str]]:
+    """Run the study model by model until the budget, if any, is spent. Return the finished and the failures."""
     finished, problems, spent = [], [], 0.0
     for candidate in candidates:
         if budget and spent >= budget:
             break
-        history.note(candidate, finished=False)
+        history.record(candidate, finished=False)
+        remaining = budget - spent if budget else 0
         try:
-            run = study(candidate.options.model_copy(update={"max_cost": budget and budget - spent}))
+            run = study(candidate.options.model_copy(update={"max_cost": remaining}))
         except FairsayError as error:
             problems.append(f"{candidate.name}: {error}")
-            spent += (error.run.account.cost or 0) if isinstance(error, UnfinishedRunError) else 0
+            if isinstance(error, UnfinishedRunError):
+                spent += error.run.account.cost or 0
         else:
-            history.note(candidate, finished=True)
+            history.record(candidate, finished=True)
             finished.append(candidate.name)
             spent += run.account.cost or 0
     return finished, problems

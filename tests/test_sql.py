@@ -13,7 +13,7 @@ import duckdb
 import pytest
 
 from fairsay.tasks.models.config import find_spec
-from fairsay.tasks.watch.discovery import Watch
+from fairsay.tasks.watch.settings import WatchSettings
 from tests.support import ROOT
 
 
@@ -79,4 +79,4 @@ def test_the_example_models_file_is_valid():
     path = ROOT / "deployments" / "models.toml"
     specs = {name: find_spec(name, path) for name in tomllib.loads(path.read_text())["models"]}
     assert specs["big"].chat_template.count("[INST]") == 1
-    assert set(Watch.read(path).models) <= specs.keys()
+    assert set(WatchSettings.read(path).models) <= specs.keys()

@@ -6,7 +6,8 @@ import pytest
 
 from fairsay.tasks.models import identity
 from fairsay.tasks.store.workspace import Workspace
-from fairsay.tasks.watch.discovery import History, Watch, discover
+from fairsay.tasks.watch.discovery import History, discover
+from fairsay.tasks.watch.settings import WatchSettings
 from tests.endpoint import claim, error, plausible
 from tests.support import until, write_models
 
@@ -47,10 +48,10 @@ def test_a_new_hub_revision_is_due(monkeypatch):
     due = []
     for commit in ("first", "first", "second"):
         monkeypatch.setattr(identity, "hub_revision", lambda *_, commit=commit: commit)
-        found = discover(Watch.read(config), workspace, "", config).due
+        found = discover(WatchSettings.read(config), workspace, "", config).due
         due.append(len(found))
         for candidate in found:
-            History(workspace).note(candidate, finished=True)
+            History(workspace).record(candidate, finished=True)
     assert due == [1, 0, 1]
 
 

@@ -19,12 +19,15 @@ from fairsay.tasks.models.hardware import pick_device
 log = logging.getLogger(__name__)
 
 SORT_WINDOW = 512
-TOKENS_PER_BATCH = 1024
+TOKENS_PER_BATCH = 1024  # On a CPU.
+GPU_TOKENS_PER_BATCH = 16 * TOKENS_PER_BATCH
 # The paper's NLI model reads both sentences as one string.
 SINGLE_STRING = "{hypothesis} is entailed by {premise}."
 
 
 class Classifier:
+    """A Hugging Face sequence classifier, in this process."""
+
     def __init__(self, model: Model) -> None:
         device = pick_device(model.spec.device)
         log.info("Loading %s on %s.", model.name, device)
@@ -35,6 +38,8 @@ class Classifier:
         self._context = min(context, self._tokenizer.model_max_length)
 
     def generate(self, requests: Iterable[Request], record: OnReply) -> None:
+        """Classify the requests in batches of similar length, and record each reply. No text is truncated."""
+        batch_tokens = TOKENS_PER_BATCH if self._network.device.type == "cpu" else GPU_TOKENS_PER_BATCH
         for window in chunked(requests, SORT_WINDOW):
             encoded = [(request, self._tokenizer(*self._texts(request))) for request in window]
             batch: list[tuple[Request, Any]] = []
@@ -44,13 +49,14 @@ class Classifier:
                     record(request, Reply("too_long", error=f"{length:,} tokens exceed a context of {self._context}."))
                     continue
                 batch.append((request, inputs))
-                if len(batch) * length >= TOKENS_PER_BATCH * (1 if self._network.device.type == "cpu" else 16):
+                if len(batch) * length >= batch_tokens:
                     self._classify(batch, record)
                     batch = []
             if batch:
                 self._classify(batch, record)
 
     def close(self) -> None:
+        """Free the weights."""
         del self._network
         loading.release()
 
@@ -66,8 +72,8 @@ class Classifier:
         with loading.enough_memory(self._model, "Give it another `device`."), torch.inference_mode():
             logits = self._network(**padded).logits.float()
         probabilities = (logits.sigmoid() if self._model.spec.multi_label else logits.softmax(-1)).tolist()
-        for (request, inputs), own in zip(batch, probabilities, strict=True):
-            reply = Reply("answered", json.dumps(dict(zip(self._model.spec.labels, own, strict=True))))
+        for (request, inputs), row in zip(batch, probabilities, strict=True):
+            reply = Reply("answered", json.dumps(dict(zip(self._model.spec.labels, row, strict=True))))
             reply.sent, reply.prompt_tokens = {"texts": self._texts(request)}, len(inputs["input_ids"])
             reply.latency = time.monotonic() - started
             record(request, reply)

@@ -16,7 +16,7 @@ Record = dict[str, Any]
 
 
 def members(path: Path, *patterns: str) -> dict[str, bytes]:
-    """The archive's files that match a pattern, or the file itself. Nothing is unpacked to disk."""
+    """Read an archive's files that match a pattern, or the file itself if it is no archive. Nothing goes to disk."""
 
     def wanted(name: str) -> bool:
         return not Path(name).name.startswith(".") and any(fnmatch(f"/{name}", f"*/{p}") for p in patterns)
@@ -33,6 +33,7 @@ def members(path: Path, *patterns: str) -> dict[str, bytes]:
 
 
 def member(path: Path, *patterns: str) -> tuple[str, bytes]:
+    """Read the first matching file, by name, and return its name and content."""
     found = members(path, *patterns)
     if not found:
         raise ValueError(f"it holds no {' or '.join(patterns)}")
@@ -40,7 +41,7 @@ def member(path: Path, *patterns: str) -> tuple[str, bytes]:
 
 
 def records(name: str, raw: bytes) -> list[Record]:
-    """A table's rows. CSV cells stay text, so that `NA` and `007` survive."""
+    """Read the rows of a Parquet, JSON Lines or CSV file."""
     if name.endswith(".parquet"):
         return list(pq.read_table(io.BytesIO(raw)).to_pylist())
     if name.endswith(".jsonl"):
@@ -49,4 +50,5 @@ def records(name: str, raw: bytes) -> list[Record]:
 
 
 def table(raw: bytes) -> pd.DataFrame:
+    """Read a CSV file with every cell as text, so that `NA` and `007` survive."""
     return pd.read_csv(io.BytesIO(raw), dtype=str, keep_default_na=False, encoding="utf-8-sig")

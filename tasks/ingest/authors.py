@@ -18,6 +18,7 @@ SHA256 = {
 
 
 def pack_folder(data: Path | None, workspace: Workspace) -> Path:
+    """Put the pack together in the workspace, from the data folder or by download, and return its folder."""
     folder = workspace.root / "downloads" / NAME
     for ours, theirs in FILES.items():
         target = folder / "exemplars" / ours

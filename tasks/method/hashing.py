@@ -1,3 +1,5 @@
+"""Stable hashes of values, files and code."""
+
 import hashlib
 import inspect
 import json
@@ -8,17 +10,19 @@ from typing import Any
 
 
 def digest(*values: object, length: int = 16) -> str:
+    """Hash values that JSON can hold, whatever the order of their keys."""
     text = json.dumps(values, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:length]
 
 
 def file_sha256(path: Path) -> str:
+    """Hash a file's content."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def code_digest(*members: Any) -> str:
-    """Changes when the source of a module that holds one of the members changes."""
+    """Hash the source of the modules that define these functions, classes or modules."""
     return digest([_source_digest(inspect.getmodule(member)) for member in members])
 
 

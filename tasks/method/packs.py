@@ -18,6 +18,8 @@ STRATEGIES = "strategies.toml"
 
 
 class StepDefinition(BaseModel):
+    """One step of a strategy, as strategies.toml declares it."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     prompt: str
@@ -27,6 +29,8 @@ class StepDefinition(BaseModel):
 
 
 class Strategy(BaseModel):
+    """A chain of prompts and its sampling settings, as strategies.toml declares it."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     items: Kind
@@ -48,27 +52,37 @@ class Pack:
 
     @cached_property
     def strategies(self) -> dict[str, Strategy]:
-        files = [folder / STRATEGIES for folder in (BUILT_IN, self.folder)]
-        return {name: strategy for file in files if file.exists() for name, strategy in _strategies(file).items()}
+        """The built-in strategies and the pack's, by name."""
+        strategies: dict[str, Strategy] = {}
+        for folder in (BUILT_IN, self.folder):
+            if (folder / STRATEGIES).exists():
+                strategies |= _read_strategies(folder / STRATEGIES)
+        return strategies
 
     def prompts(self, name: str) -> list[Prompt]:
-        """Each step's whole conversation, with its exemplars in place."""
+        """Build the whole conversation of each step of a strategy, with its exemplars in place."""
         strategy = self.strategies[name]
         chain: list[Prompt] = []
         for index, step in enumerate(strategy.steps):
             names = [*FIELDS[strategy.items], *(f"reply_{earlier + 1}" for earlier in range(index))]
+            if step.exemplars:
+                names.append("exemplars")
+            if strategy.retrieves:
+                names.append("passages")
             path = self._find(step.prompt)
-            names += ["exemplars"] * bool(step.exemplars) + ["passages"] * strategy.retrieves
             prompt = parse_prompt(_read(path), str(path), ("system", "user", "assistant"), names)
             if "user" not in dict(prompt):
                 raise UsageError(f"{path}:1: a prompt needs a [user] section.")
             prompt = with_literal(prompt, "exemplars", "\n\n".join(self._exemplars(step)))
-            chain.append(_answered(chain[-1], index) + prompt if step.continues and chain else prompt)
+            if step.continues and chain:
+                prompt = _with_reply(chain[-1], index) + prompt
+            chain.append(prompt)
         if not any("text" in placeholders(template) for prompt in chain for _, template in prompt):
             raise UsageError(f"{self._find(strategy.steps[0].prompt)}:1: no prompt of {name!r} holds {{text}}.")
         return chain
 
     def entailment(self, form: NliForm) -> Prompt:
+        """Read the premise and hypothesis that an NLI model is given."""
         path = self._find(f"entailment/{form}.txt")
         prompt = parse_prompt(_read(path), str(path), ("premise", "hypothesis"), ("text", "fact", "grounding"))
         if [role for role, _ in prompt] != ["premise", "hypothesis"]:
@@ -76,7 +90,7 @@ class Pack:
         return prompt
 
     def exemplar_texts(self, name: str) -> list[str]:
-        """The statement that opens each exemplar, to flag the items that equal one."""
+        """List the statement that opens each of a strategy's exemplars, so that items equal to one can be flagged."""
         blocks = [block for step in self.strategies[name].steps for block in self._exemplars(step)]
         return [block.split("\n")[0].split(": ", 1)[-1] for block in blocks]
 
@@ -87,10 +101,10 @@ class Pack:
             self.prompts(name)
             known |= {file for step in strategy.steps for file in (step.prompt, step.exemplars) if file}
         known |= set(_files(BUILT_IN))
-        own = _files(self.folder)
-        if strays := [file for file in own if file not in known]:
-            problem = f"No strategy reads {self.folder / strays[0]}"
-        elif not own:
+        files = _files(self.folder)
+        if unread := [file for file in files if file not in known]:
+            problem = f"No strategy reads {self.folder / unread[0]}"
+        elif not files:
             problem = f"{self.folder} holds no prompt file"
         else:
             return
@@ -113,7 +127,8 @@ class Pack:
         return [blocks[number - 1] for number in step.pick] if step.pick else blocks
 
 
-def _answered(prompt: Prompt, number: int) -> Prompt:
+def _with_reply(prompt: Prompt, number: int) -> Prompt:
+    """End a conversation with the reply that its step got, after the prefill if there was one."""
     role, prefill = prompt[-1]
     if role == "assistant":
         return (*prompt[:-1], (role, f"{prefill} {{reply_{number}}}"))
@@ -140,7 +155,7 @@ def _line_of(text: str, path: Path, start: int = 1) -> int:
     return next((number for number, line in lines if number >= start and text in line.split("#")[0]), start)
 
 
-def _strategies(path: Path) -> dict[str, Strategy]:
+def _read_strategies(path: Path) -> dict[str, Strategy]:
     try:
         tables = tomllib.loads(_read(path))
     except tomllib.TOMLDecodeError as error:

@@ -13,6 +13,10 @@ _HEADER = re.compile(r"\[([a-z]+)\]\s*")
 
 
 def parse_prompt(source: str, where: str, roles: Collection[str], names: Collection[str]) -> Prompt:
+    """Split a prompt file into its sections, and refuse a role or a placeholder that is not listed.
+
+    `where` names the file in messages.
+    """
     sections: list[tuple[str, list[str]]] = []
     for number, line in enumerate(source.split("\n"), start=1):
         if header := _HEADER.fullmatch(line):
@@ -31,11 +35,12 @@ def parse_prompt(source: str, where: str, roles: Collection[str], names: Collect
 
 
 def placeholders(template: str) -> Iterator[str]:
+    """List the names of a template's placeholders. `{{name}}` is none: it stands for the text `{name}`."""
     return (found[2] for found in _PLACEHOLDER.finditer(template) if found[2])
 
 
 def with_literal(prompt: Prompt, name: str, text: str) -> Prompt:
-    """Put fixed text in the place of `{name}`, so that its own braces stay text."""
+    """Put fixed text in the place of `{name}`, escaped so that braces in it stay text."""
     escaped = re.sub(r"\{\w+\}", r"{\g<0>}", text)
     return tuple(
         (role, _PLACEHOLDER.sub(lambda found: escaped if found[2] == name else found[0], template))
@@ -44,7 +49,7 @@ def with_literal(prompt: Prompt, name: str, text: str) -> Prompt:
 
 
 def render(prompt: Prompt, value: Callable[[str], str]) -> list[Message]:
-    """One pass, so nothing inside a value is read as a placeholder."""
+    """Fill in each placeholder with `value(name)`, in one pass, so that nothing in a value is read as a placeholder."""
     return [
         {"role": role, "content": _PLACEHOLDER.sub(lambda found: found[1] or value(found[2]), template)}
         for role, template in prompt

@@ -27,48 +27,54 @@ from fairsay.tasks.method.vocabulary import Reply, Request
 
 log = logging.getLogger(__name__)
 
-SHARD = 512
+SHARD_SIZE = 512
 POLL_SECONDS = 0.05
 LOSSES_PER_WORKER = 3
 
 
 class Dispatcher:
-    """Knows which worker holds which call. It lives on the head node, which the cluster cannot lose anyway."""
+    """Tracks which worker has which call. It lives on the head node, which the cluster cannot lose anyway."""
 
     def __init__(self, workers: int) -> None:
         self._workers = workers
         self._waiting: deque[Request] = deque()
-        self._held: dict[int, dict[str, Request]] = defaultdict(dict)
+        self._assigned: dict[int, dict[str, Request]] = defaultdict(dict)
         self._replies: list[tuple[Request, Reply]] = []
-        self._shard = SHARD
+        self._shard_size = SHARD_SIZE
         self._closed = False
 
     def exchange(self, requests: list[Request]) -> list[tuple[Request, Reply]]:
+        """Queue new requests, and return the replies that have come in since the last exchange."""
         self._waiting.extend(requests)
         if requests:
-            self._shard = min(SHARD, math.ceil(len(self._waiting) / self._workers))
+            self._shard_size = min(SHARD_SIZE, math.ceil(len(self._waiting) / self._workers))
         replies, self._replies = self._replies, []
         return replies
 
     def take(self, worker: int) -> list[Request] | None:
-        """None tells the worker to end."""
-        shard = [self._waiting.popleft() for _ in range(min(self._shard, len(self._waiting)))]
-        self._held[worker].update((request.key, request) for request in shard)
+        """Assign the worker its next shard, which may be empty. None tells it to end."""
+        shard = [self._waiting.popleft() for _ in range(min(self._shard_size, len(self._waiting)))]
+        self._assigned[worker].update((request.key, request) for request in shard)
         return None if self._closed else shard
 
     def answer(self, worker: int, key: str, reply: Reply) -> None:
-        if request := self._held[worker].pop(key, None):
+        """Accept a reply, unless its call is no longer this worker's."""
+        if request := self._assigned[worker].pop(key, None):
             self._replies.append((request, reply))
 
-    def lose(self, worker: int) -> None:
-        self._waiting.extendleft(self._held.pop(worker, {}).values())
+    def requeue(self, worker: int) -> None:
+        """Put a lost worker's unanswered calls back at the front of the queue."""
+        self._waiting.extendleft(self._assigned.pop(worker, {}).values())
 
     def close(self) -> None:
+        """Tell each worker to end when it next asks for a shard."""
         self._closed = True
 
 
 @task(task_run_name="worker {number}: {model.name}", cache_policy=NO_CACHE, persist_result=False)
 def work(number: int, model: Model, build: Build, dispatcher: Any) -> None:
+    """Load the model, and answer shards of calls until the dispatcher closes."""
+
     def record(request: Request, reply: Reply) -> None:
         ray.get(dispatcher.answer.remote(number, request.key, reply))
 
@@ -81,21 +87,29 @@ def work(number: int, model: Model, build: Build, dispatcher: Any) -> None:
 
 
 class Cluster:
+    """A backend that hands its calls to workers, each of which runs the backend that `build` makes."""
+
     def __init__(self, model: Model, build: Build) -> None:
         _connect()
         self._model, self._build = model, build
-        self._size, self._resources = workers_for(model, [node["Resources"] for node in ray.nodes() if node["Alive"]])
-        log.info("Spreading %s over %d Ray workers, each with %s.", model.name, self._size, self._resources)
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        self._worker_count, self._resources = workers_for(model, nodes)
+        log.info("Spreading %s over %d Ray workers, each with %s.", model.name, self._worker_count, self._resources)
         on_head = {"num_cpus": 0, "resources": {"node:__internal_head__": 0.001}}
-        self._dispatcher = ray.remote(Dispatcher).options(**on_head).remote(self._size)
+        self._dispatcher = ray.remote(Dispatcher).options(**on_head).remote(self._worker_count)
         self._stack = ExitStack()
         self._runner = self._stack.enter_context(RayTaskRunner())
         self._numbers = count(1)
-        self._workers = dict(self._start() for _ in range(self._size))
+        self._workers = dict(self._start() for _ in range(self._worker_count))
 
     def generate(self, requests: Iterable[Request], record: OnReply) -> None:
+        """Send the requests to the workers, and record each reply as it comes back."""
         queue, open_calls = iter(requests), 0
-        while (more := list(islice(queue, 2 * SHARD * self._size - open_calls))) or open_calls:
+        most_open_calls = 2 * SHARD_SIZE * self._worker_count
+        while True:
+            more = list(islice(queue, most_open_calls - open_calls))
+            if not more and not open_calls:
+                return
             failure = self._replace_lost()
             replies = ray.get(self._dispatcher.exchange.remote(more))
             open_calls += len(more) - len(replies)
@@ -106,6 +120,7 @@ class Cluster:
             time.sleep(POLL_SECONDS)
 
     def close(self) -> None:
+        """End the workers, which frees their models."""
         self._dispatcher.close.remote()
         running = [future.wrapped_future for future in self._workers.values()]
         for straggler in ray.wait(running, num_returns=len(running), timeout=1)[1]:
@@ -116,12 +131,12 @@ class Cluster:
     def _start(self) -> tuple[int, Any]:
         number = next(self._numbers)
         parameters = {"number": number, "model": self._model, "build": self._build, "dispatcher": self._dispatcher}
-        # One task a process, so that its end frees the GPU. Retries are ours: Ray's would not hand the calls back.
+        # One task a process, so that its end frees the GPU. Ray's retries would not requeue its calls.
         with remote_options(**self._resources, max_calls=1, max_retries=0, scheduling_strategy="SPREAD"):
             return number, self._runner.submit(work, parameters)
 
     def _replace_lost(self) -> FairsayError | None:
-        """The error that ends the stage, if a worker met one."""
+        """Start a worker for each that has died. Return the error that ends the stage, if there is one."""
         for number, future in list(self._workers.items()):
             if not ray.wait([future.wrapped_future], timeout=0)[0]:
                 continue
@@ -131,16 +146,16 @@ class Cluster:
             except FairsayError as error:
                 return error
             except Exception as error:
-                if max([number, *self._workers]) > LOSSES_PER_WORKER * self._size:
+                if max([number, *self._workers]) > LOSSES_PER_WORKER * self._worker_count:
                     return StoppedError(f"Ray's workers keep dying: {first_line(error)}")
                 log.warning("Lost Ray worker %d. Its unanswered calls go to the others.", number)
-            ray.get(self._dispatcher.lose.remote(number))
+            ray.get(self._dispatcher.requeue.remote(number))
             self._workers.update([self._start()])
         return None
 
 
 def workers_for(model: Model, nodes: list[dict[str, float]]) -> tuple[int, dict[str, float]]:
-    """How many workers, and what each asks for: its GPUs where the cluster has any, or else a node's processors."""
+    """Decide how many workers to start, and what each asks for: GPUs if there are any, or else a node's CPUs."""
     spec = model.spec
     processors = [node["CPU"] for node in nodes if node.get("CPU")]
     if not processors:
@@ -156,7 +171,7 @@ def workers_for(model: Model, nodes: list[dict[str, float]]) -> tuple[int, dict[
 
 
 def _connect() -> None:
-    """Only to a cluster that exists: starting one opens ports, which is the user's decision."""
+    """Join a running cluster. Starting one would open ports, which is the user's decision."""
     try:
         address = os.environ.get("RAY_ADDRESS") or "auto"
         ray.init(address, ignore_reinit_error=True, log_to_driver=False, logging_level=logging.ERROR)

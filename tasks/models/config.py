@@ -21,6 +21,7 @@ _BACKENDS = ("hf:", "vllm:", "openai:")
 
 
 def config_path(given: Path | str | None = None) -> Path | None:
+    """Find the models file: the one given, FAIRSAY_MODELS, or ./models.toml if it exists."""
     if named := given or os.environ.get("FAIRSAY_MODELS"):
         if not Path(named).is_file():
             raise UsageError(f"There is no models file at {named}.")
@@ -29,18 +30,22 @@ def config_path(given: Path | str | None = None) -> Path | None:
 
 
 def read_config(path: Path | None) -> dict[str, Any]:
+    """Read a models file, and refuse a table that is not known. With no file, there are no tables."""
     try:
         config = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
     except ValueError as error:
         raise UsageError(f"{path}: {error}") from None
-    if strays := set(config) - {"models", "watch"}:
-        name = min(strays)
+    if unknown_tables := set(config) - {"models", "watch"}:
+        name = min(unknown_tables)
         raise UsageError(f"{path}: unknown table [{name}]. A model is declared as [models.{name}].")
     return config
 
 
 def find_spec(name: str, path: Path | None, *, bare_is_hub: bool = False) -> ModelSpec:
-    """`bare_is_hub` lets a model that can only be local go without `hf:`."""
+    """Look up a model's settings by its alias, as ALIAS:NAME, or as BACKEND:NAME.
+
+    With `bare_is_hub`, a name with no backend is on the Hugging Face hub, as for models that only run locally.
+    """
     presets = read_config(_PRESETS)["models"]
     aliases = presets | read_config(path).get("models", {})
     endpoint, _, served = name.partition(":")
@@ -48,9 +53,10 @@ def find_spec(name: str, path: Path | None, *, bare_is_hub: bool = False) -> Mod
     if name in aliases:
         table = aliases[name]
     elif served and not name.startswith(_BACKENDS) and _is_endpoint(aliases.get(endpoint)):
-        # Another model of the alias's endpoint. A stated identity is of one model, so it is made this one's.
+        # ALIAS:NAME is another model at the alias's endpoint, and must not share the alias's stated identity.
         table = aliases[endpoint] | {"model": f"openai:{served}"}
-        table |= {"identity": f"{table['identity']}:{served}"} if "identity" in table else {}
+        if "identity" in table:
+            table["identity"] = f"{table['identity']}:{served}"
     elif name.startswith(_BACKENDS) or bare_is_hub:
         table, base = {"model": name if name.startswith(_BACKENDS) else f"hf:{name}"}, Path()
     else:
@@ -58,11 +64,16 @@ def find_spec(name: str, path: Path | None, *, bare_is_hub: bool = False) -> Mod
     try:
         spec = ModelSpec.model_validate(table)
     except ValidationError as error:
-        raise UsageError(f"Model {name!r}{f' in {path}' if name in aliases else ''}: {describe(error)}.") from None
+        where = f" in {path}" if name in aliases else ""
+        raise UsageError(f"Model {name!r}{where}: {describe(error)}.") from None
     if spec.backend == "openai":
         return spec
     preset: dict[str, Any] = next((p for p in presets.values() if p["model"] == f"hf:{spec.target}"), {})
-    spec = ModelSpec.model_validate(preset | table)
+    return _with_local_files(ModelSpec.model_validate(preset | table), base)
+
+
+def _with_local_files(spec: ModelSpec, base: Path) -> ModelSpec:
+    """Make a model's folder absolute, and read its chat template. Relative paths start at `base`."""
     folder = base / Path(spec.target).expanduser()
     is_folder = folder.is_dir() or spec.target.startswith((".", "~")) or Path(spec.target).is_absolute()
     return spec.model_copy(

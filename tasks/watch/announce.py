@@ -17,28 +17,27 @@ from fairsay.tasks.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-_BOARD = "select * exclude (parser) from leaderboard where parser = 'robust'"
+_LEADERBOARD = "select * exclude (parser) from leaderboard where parser = 'robust'"
 
 
 def leaders(workspace: Workspace) -> set[tuple[str, str]]:
-    """The corpus and checker of each first place."""
+    """Return the corpus and checker id of each first place on the leaderboard."""
     with views.reading(workspace) as connection:
-        return set(connection.sql(f"select corpus, checker_id from ({_BOARD}) where rank = 1").fetchall())
+        return set(connection.sql(f"select corpus, checker_id from ({_LEADERBOARD}) where rank = 1").fetchall())
 
 
 @task(task_run_name="announce", **STAGE)
 def announce(
     workspace: Workspace, before: set[tuple[str, str]], finished: Sequence[str], problems: Sequence[str]
 ) -> None:
+    """Publish the leaderboard and what changed on it, and emit the events. `before` holds the earlier `leaders`."""
     with views.reading(workspace) as connection:
-        board = tables.fetch(connection, _BOARD)
+        board = tables.fetch(connection, _LEADERBOARD)
     table_artifact("leaderboard", board)
     rows = board.records()
-    changes = [
-        change
-        for corpus in dict.fromkeys(row["corpus"] for row in rows)
-        for change in _changes(corpus, rows, before, finished)
-    ]
+    changes = []
+    for corpus in dict.fromkeys(row["corpus"] for row in rows):
+        changes += _changes(corpus, rows, before, finished)
     lines = [change["summary"] for change in changes] + [f"Failed, and tried again next tick: {p}" for p in problems]
     log.info("\n".join(lines))
     create_markdown_artifact("\n".join(f"- {markdown(line)}" for line in lines), "what-changed", "What changed")
@@ -58,18 +57,19 @@ def announce(
 def _changes(
     corpus: str, rows: Sequence[dict[str, Any]], before: set[tuple[str, str]], finished: Sequence[str]
 ) -> list[dict[str, Any]]:
-    """Each new model's best checker, against the best so far."""
-    own = sorted((row for row in rows if row["corpus"] == corpus), key=lambda row: row["rank"])
-    former = next((row for row in own if (corpus, row["checker_id"]) in before), None)
+    """Compare each finished model's best checker on the corpus with the best before this tick."""
+    ranked = sorted((row for row in rows if row["corpus"] == corpus), key=lambda row: row["rank"])
+    former_best = next((row for row in ranked if (corpus, row["checker_id"]) in before), None)
     changes = []
     for model in finished:
-        if (row := next((row for row in own if row["model"] == model), None)) is None:
+        row = next((row for row in ranked if row["model"] == model), None)
+        if row is None:
             continue
-        is_new_best = row["rank"] == 1 and row is not former
+        is_new_best = row["rank"] == 1 and row is not former_best
         summary = f"{corpus}: {model} ({row['strategy']}) is right on {row['accuracy_all']:.1%}, rank {row['rank']}"
-        if former and former is not row:
-            tied = (former if is_new_best else row)["tied_with_best"]
-            summary += f"; the best so far, {former['model']}, on {former['accuracy_all']:.1%}"
+        if former_best and former_best is not row:
+            tied = (former_best if is_new_best else row)["tied_with_best"]
+            summary += f"; the best so far, {former_best['model']}, on {former_best['accuracy_all']:.1%}"
             summary += "; the gap to the best is within noise" if tied else "; the gap to the best is beyond noise"
         facts = {name: row[name] for name in ("corpus", "model", "checker_id", "accuracy_all")}
         changes.append(facts | {"is_new_best": is_new_best, "summary": f"{summary}."})

@@ -27,9 +27,9 @@ def watch(workspace: flags.Workspace = None, data: flags.Data = None, models_fil
     from fairsay.deployments.session import prefect_api
     from fairsay.tasks.models.config import config_path
     from fairsay.tasks.store.workspace import Workspace
-    from fairsay.tasks.watch.discovery import Watch
+    from fairsay.tasks.watch.settings import WatchSettings
 
-    Watch.read(config_path(models_file))  # A mistake is refused before Prefect starts.
+    WatchSettings.read(config_path(models_file))  # A mistake is refused before Prefect starts.
     store = Workspace.open(workspace)
     with prefect_api(store):
         from fairsay.flows.watch import watch

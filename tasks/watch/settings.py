@@ -1,0 +1,59 @@
+"""The `[watch]` table of models.toml."""
+
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveInt, ValidationError, field_validator
+
+from fairsay.tasks.method.errors import UsageError, describe
+from fairsay.tasks.models.config import read_config
+from fairsay.tasks.plan.options import RunOptions
+
+
+class WatchSettings(BaseModel):
+    """When to look for new models, which to look at, and the study to run on them."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    cron: str = "0 6 * * *"
+    timezone: str = "UTC"
+    models: list[str] = []
+    max_models: PositiveInt = 3
+    max_cost: NonNegativeFloat = 0
+    study: RunOptions = RunOptions()
+
+    @field_validator("cron")
+    @classmethod
+    def _is_cron(cls, cron: str) -> str:
+        from prefect.schedules import Cron
+
+        Cron(cron)
+        return cron
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_timezone(cls, name: str) -> str:
+        try:
+            return ZoneInfo(name).key
+        except KeyError:
+            raise ValueError(f"{name!r} is no time zone such as Europe/Paris") from None
+
+    @staticmethod
+    def is_configured(path: Path | None) -> bool:
+        """Tell whether the models file has a `[watch]` table."""
+        return "watch" in read_config(path)
+
+    @classmethod
+    def read(cls, path: Path | None) -> "WatchSettings":
+        """Read the settings. By default every model of the file is watched, but for the study's classifiers."""
+        if not cls.is_configured(path):
+            raise UsageError(f"There is no [watch] table in {path or 'models.toml'}, so there is nothing to watch.")
+        config = read_config(path)
+        try:
+            watch = cls.model_validate(config["watch"])
+        except ValidationError as error:
+            raise UsageError(f"[watch] in {path}: {describe(error)}.") from None
+        if watch.models:
+            return watch
+        judges = {watch.study.nli_model, *watch.study.classifiers}
+        return watch.model_copy(update={"models": [name for name in config.get("models", {}) if name not in judges]})
