@@ -2,12 +2,10 @@
 
 import csv
 import gzip
-import io
 import json
 from datetime import datetime
 from pathlib import Path
 
-import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -19,6 +17,7 @@ from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.files.read import read_sheet
 from fairsay.tasks.files.sheet import Sheet
 from fairsay.tasks.method.errors import UsageError
+from tests.sheets import delimited, sheet, texts, workbook
 
 TEXTS = ['Café, "au lait"; please', "Two\nlines", "NA", "1.10"]
 RUSSIAN = "Привет"
@@ -26,45 +25,19 @@ ROWS = [["id", "text"], *([f"00{index}", text] for index, text in enumerate(TEXT
 RECORDS = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
 
 
-def delimited(rows=ROWS, **dialect):
-    text = io.StringIO()
-    csv.writer(text, **dialect).writerows(rows)
-    return text.getvalue()
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(buffer := io.BytesIO())
-    return buffer.getvalue()
-
-
-def sheet(content, name="file.csv", **layout):
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_sheet(name, Layout(**layout))
-
-
-def texts(content, name="file.csv", **layout):
-    return [item and item.text for item in columns.items(sheet(content, name, **layout), Layout(**layout))]
-
-
 FORMS = {
-    "plain.csv": delimited(),
-    "bom.csv": delimited().encode("utf-8-sig"),
-    "utf16.txt": delimited(delimiter="\t").encode("utf-16"),
-    "utf16-no-mark.csv": delimited().encode("utf-16-le"),
-    "windows.csv": delimited(delimiter=";").replace("o\nl", "o\r\nl").encode("cp1252"),
-    "old-mac.csv": delimited(lineterminator="\r", quoting=csv.QUOTE_ALL),
-    "pipes.csv": delimited(delimiter="|"),
-    "hint.csv": "sep=;\r\n" + delimited(delimiter=";"),
+    "plain.csv": delimited(ROWS),
+    "bom.csv": delimited(ROWS).encode("utf-8-sig"),
+    "utf16.txt": delimited(ROWS, delimiter="\t").encode("utf-16"),
+    "utf16-no-mark.csv": delimited(ROWS).encode("utf-16-le"),
+    "windows.csv": delimited(ROWS, delimiter=";").replace("o\nl", "o\r\nl").encode("cp1252"),
+    "old-mac.csv": delimited(ROWS, lineterminator="\r", quoting=csv.QUOTE_ALL),
+    "pipes.csv": delimited(ROWS, delimiter="|"),
+    "hint.csv": "sep=;\r\n" + delimited(ROWS, delimiter=";"),
     "titles.csv": delimited([["Comments, March"], [], ["ID", " Text "], *ROWS[1:3], ["", ""], *ROWS[3:], []]),
     "joined.csv": delimited(ROWS[:3]) + delimited([ROWS[0], *ROWS[3:]]),
-    "escaped.csv": delimited(doublequote=False, escapechar="\\", quoting=csv.QUOTE_ALL),
-    "zipped.TSV.GZ": gzip.compress(delimited(delimiter="\t").encode()),
+    "escaped.csv": delimited(ROWS, doublequote=False, escapechar="\\", quoting=csv.QUOTE_ALL),
+    "zipped.TSV.GZ": gzip.compress(delimited(ROWS, delimiter="\t").encode()),
     "lines.jsonl": "\ufeff" + "\r\n\r\n".join(map(json.dumps, RECORDS)),
     "indented.jsonl": "\n".join(json.dumps(record, indent=1) for record in RECORDS),
     "fenced.json": f"```json\n// Rows\n{json.dumps(RECORDS)}\n```",

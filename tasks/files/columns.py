@@ -45,10 +45,10 @@ def items(sheet: Sheet, layout: Layout) -> Iterator[Item | None]:
         if not text:
             yield None
         elif document:
-            unsent_contexts += bool(context)
+            unsent_contexts += bool(context) and context not in (document, question)
             yield Item(text, document=document, question=question or ANY_QUESTION)
         else:
-            unsent_questions += bool(question)
+            unsent_questions += bool(question) and question != context
             yield Item(text, context=context or None)
     if unsent_questions:
         log.warning(
@@ -100,7 +100,7 @@ def _item_columns(sheet: Sheet, layout: Layout) -> dict[str, Column]:
         column = None if given == "none" else find_column(sheet, given, [field], f"--{field}-column")
         if column == text and given:
             raise UsageError(f"--{field}-column names the column of the text. Name another for one of them.")
-        if column and (given or column not in found.values()):
+        if column and column != text:
             found[field] = column
     if layout.question_column and "question" in found and "document" not in found:
         raise UsageError(

@@ -3,10 +3,9 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any
 
-from fairsay.tasks.files.limits import MOST_ROWS, check_size
+from fairsay.tasks.files.limits import check_size
 from fairsay.tasks.files.sheet import TEXT_NAMES, Sheet
 from fairsay.tasks.method.errors import UsageError
 
@@ -20,7 +19,10 @@ def looks_like_json(text: str) -> bool:
 
 def from_json(text: str) -> Sheet:
     """Read one JSON value that holds records, or one record after another."""
-    values = list(islice(_values(text), MOST_ROWS + 1))
+    values = []
+    for numbered in _values(text):
+        values.append(numbered)
+        check_size(rows=len(values))
     if len(values) == 1:
         return _from_value(values[0][1])
     sheet = _from_records([value for _, value in values])

@@ -6,6 +6,7 @@ import logging
 import sys
 import zlib
 from pathlib import Path
+from typing import IO
 
 from fairsay.tasks.files import delimited, json_records
 from fairsay.tasks.files.decoding import decode
@@ -46,15 +47,23 @@ def read_bytes(source: str) -> bytes:
         if source != "-" and Path(source).stat().st_size > MOST_BYTES:
             raise too_large
         with sys.stdin.buffer if source == "-" else Path(source).open("rb") as file:
-            raw = file.read(MOST_BYTES + 1)
+            raw = _read_to_limit(file)
         if raw.startswith(b"\x1f\x8b"):
             with gzip.open(io.BytesIO(raw)) as unzipped:
-                raw = unzipped.read(MOST_BYTES + 1)
+                raw = _read_to_limit(unzipped)
     except (OSError, EOFError, zlib.error) as error:
         raise UsageError(f"{getattr(error, 'strerror', None) or error}.") from None
     if len(raw) > MOST_BYTES:
         raise too_large
     return raw
+
+
+def _read_to_limit(file: IO[bytes] | gzip.GzipFile) -> bytes:
+    """Read in pieces, as one large read would reserve the whole limit for the smallest file."""
+    content = io.BytesIO()
+    while content.tell() <= MOST_BYTES and (piece := file.read(2**20)):
+        content.write(piece)
+    return content.getvalue()
 
 
 def _read(source: str, name: str, layout: Layout) -> Sheet:
