@@ -25,7 +25,7 @@ from fairsay.tasks.method.packs import BUILT_IN
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import identity
 from fairsay.tasks.models.chat import Chat
-from fairsay.tasks.models.engine.int8 import WEIGHT_STEPS, integer_product
+from fairsay.tasks.models.engine.int8 import WEIGHT_MAX, integer_product
 from fairsay.tasks.models.engine.packed import shared_length
 from fairsay.tasks.models.hardware import pick_dtype
 from fairsay.tasks.store.workspace import Workspace
@@ -112,7 +112,7 @@ def matrix_rate(dtype, device):
     size = 2048 if device == "cpu" else 8192
     rows = torch.randn(size, size, device=device)
     if dtype == "int8":
-        rows = torch.randint(-WEIGHT_STEPS, WEIGHT_STEPS, rows.shape, dtype=torch.int8)
+        rows = torch.randint(-WEIGHT_MAX, WEIGHT_MAX, rows.shape, dtype=torch.int8)
         multiply = integer_product(rows, torch.ones(size))
     else:
         rows = rows.to(getattr(torch, dtype))

@@ -7,6 +7,7 @@ from transformers import AutoModelForCausalLM
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.models import hardware
 from fairsay.tasks.models.engine import int8, linear
+from fairsay.tasks.models.engine.kernels import with_fast_kernels
 from tests import tiny
 
 needs_onednn = pytest.mark.skipif(not hardware.has_onednn(), reason="needs an x86 processor")
@@ -22,9 +23,9 @@ def test_int8_stays_close_to_float_despite_outliers():
 
 
 @needs_onednn
-@pytest.mark.parametrize("join_siblings", [True, False])
+@pytest.mark.parametrize("fuse", [True, False])
 @pytest.mark.parametrize(("kernel", "tolerance"), [(int8.kernel, 0.05), (linear.float32, 1e-5)])
-def test_a_rebuilt_model_stays_close_to_its_plain_self(kernel, tolerance, join_siblings):
+def test_a_rebuilt_model_stays_close_to_its_plain_self(kernel, tolerance, fuse):
     tiny.language_model("tiny", "qwen2", initializer_range=0.1)
     network, ids = AutoModelForCausalLM.from_pretrained("tiny"), torch.arange(40).view(2, 20)
     for name, parameter in network.named_parameters():
@@ -32,7 +33,7 @@ def test_a_rebuilt_model_stays_close_to_its_plain_self(kernel, tolerance, join_s
             torch.nn.init.normal_(parameter)
     with torch.inference_mode():
         exact = network(ids).logits
-        error = linear.rebuild(network, kernel, join_siblings)(ids).logits - exact
+        error = linear.rebuild(network, kernel, fuse)(ids).logits - exact
     assert not any(type(module) is torch.nn.Linear for module in network.modules())
     assert error.norm() / exact.norm() < tolerance
 
@@ -43,9 +44,58 @@ def test_a_rebuilt_model_stays_close_to_its_plain_self(kernel, tolerance, join_s
 def test_the_integer_product_is_exact_at_the_largest_values(monkeypatch, features, height):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
     torch.manual_seed(0)
-    weight = (torch.randn(135, 256).sign() * int8.WEIGHT_STEPS).to(torch.int8)
-    rows, scale = weight[:height].sign() * int8.INPUT_STEPS, 2.0 ** torch.randint(-4, 4, [135])
+    weight = (torch.randn(135, 256).sign() * int8.WEIGHT_MAX).to(torch.int8)
+    rows, scale = weight[:height].sign() * int8.INPUT_MAX, 2.0 ** torch.randint(-4, 4, [135])
     assert torch.equal(int8.integer_product(weight, scale)(rows), (rows.long() @ weight.long().T) * scale)
+
+
+def remove_operator(monkeypatch, namespace, name):
+    """torch looks an operator up again after `delattr`, so its namespace is replaced."""
+    operators = getattr(torch.ops, namespace)
+    assert hasattr(operators, name)
+
+    class Without:
+        def __getattr__(self, wanted):
+            if wanted == name:
+                raise AttributeError(wanted)
+            return getattr(operators, wanted)
+
+    monkeypatch.setattr(torch.ops, namespace, Without())
+
+
+def logits(dtype):
+    with torch.inference_mode():
+        return with_fast_kernels(AutoModelForCausalLM.from_pretrained("tiny"), dtype)(torch.arange(20)[None]).logits
+
+
+@needs_onednn
+@pytest.mark.parametrize("operator", ["_reorder_linear_weight", "_linear_pointwise"])
+def test_float32_runs_without_a_private_operator(monkeypatch, operator):
+    tiny.language_model("tiny")
+    expected = logits("float32")
+    remove_operator(monkeypatch, "mkldnn", operator)
+    torch.testing.assert_close(logits("float32"), expected, atol=1e-4, rtol=0)
+
+
+@needs_onednn
+@pytest.mark.parametrize(
+    ("feature", "operator"),
+    [
+        ("avx2", "qconv_prepack"),
+        ("avx2", "qconv_pointwise"),
+        ("avx512_bw", "qlinear_prepack"),
+        ("avx512_bw", "qlinear_pointwise"),
+    ],
+)
+def test_int8_runs_without_a_private_operator_and_is_no_longer_the_default(monkeypatch, caplog, feature, operator):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {feature: True})
+    tiny.language_model("tiny")
+    expected = logits("int8")
+    assert hardware.pick_dtype("cpu") == "int8"
+    remove_operator(monkeypatch, "onednn", operator)
+    torch.testing.assert_close(logits("int8"), expected, atol=1e-4, rtol=0)
+    assert "int8 is slow" in caplog.text
+    assert hardware.pick_dtype("cpu") == "float32"
 
 
 @pytest.mark.parametrize(
@@ -54,6 +104,7 @@ def test_the_integer_product_is_exact_at_the_largest_values(monkeypatch, feature
 def test_the_dtype_follows_the_processor(monkeypatch, bf16, onednn, dtype):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": bf16})
     monkeypatch.setattr(hardware, "has_onednn", lambda: onednn)
+    monkeypatch.setattr(hardware, "has_int8_operators", lambda: onednn)
     assert hardware.pick_dtype("cpu") == dtype
 
 

@@ -12,14 +12,14 @@ from unittest.mock import Mock
 
 import pytest
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, PreTrainedModel
 
 from fairsay.tasks.generate.backends import build, hf
 from fairsay.tasks.method.vocabulary import Request
-from fairsay.tasks.models import hardware, identity
+from fairsay.tasks.models import hardware, identity, loading
 from fairsay.tasks.models.chat import Chat
 from fairsay.tasks.models.config import find_spec
-from fairsay.tasks.models.engine import attention, cache, packed
+from fairsay.tasks.models.engine import attention, cache, generation, packed
 from fairsay.tasks.store.workspace import Workspace
 from tests import tiny
 from tests.support import SMALL_MODEL, SMALL_NLI, write_corpus, write_models
@@ -41,8 +41,8 @@ def replies(loaded, requests):
     return [found[asked.key] for asked in requests]
 
 
-def plain_replies(loaded, requests):
-    chat, network = Chat(loaded), AutoModelForCausalLM.from_pretrained(loaded.spec.target, dtype=torch.float32)
+def plain_replies(loaded, requests, auto_class=AutoModelForCausalLM):
+    chat, network = Chat(loaded), auto_class.from_pretrained(loaded.spec.target, dtype=torch.float32)
     for asked in requests:
         ids = torch.tensor([chat.encode(asked).ids])
         output = network.generate(
@@ -75,6 +75,24 @@ def test_batches_equal_plain_generate(architecture, settings, fast, device):
     assert [reply.text for reply in replies(loaded, REQUESTS)] == list(plain_replies(loaded, REQUESTS))
 
 
+@pytest.mark.parametrize("architecture", ["mistral3", "qwen3_vl"])
+def test_a_multimodal_checkpoint_runs_on_text(architecture):
+    loaded = model(tiny.multimodal_model("tiny", architecture), batch_size=5)
+    requests = REQUESTS[:8]
+    found = [reply.text for reply in replies(loaded, requests)]
+    assert found == list(plain_replies(loaded, requests, AutoModelForImageTextToText))
+    assert len(set(found)) > 1
+    assert len(loading.language_model(loaded, "cpu", layers=1).get_decoder().layers) == 1
+    if hardware.has_onednn():
+        assert replies(model("hf:tiny", dtype="int8"), requests[:1])[0].completion_tokens > 0
+
+
+def test_replies_are_the_same_without_flash_attention(monkeypatch):
+    monkeypatch.delattr(torch, "_scaled_dot_product_flash_attention_for_cpu")
+    loaded = model(tiny.language_model("tiny"))
+    assert [reply.text for reply in replies(loaded, REQUESTS)] == list(plain_replies(loaded, REQUESTS))
+
+
 def test_a_real_model_equals_plain_generate_and_gives_logprobs():
     loaded = model(f"hf:{SMALL_MODEL}")
     requests = [
@@ -86,26 +104,26 @@ def test_a_real_model_equals_plain_generate_and_gives_logprobs():
 
 
 def test_a_shared_prefix_is_computed_and_stored_once(monkeypatch):
-    computed, stems = [], set()
+    computed, prefixes = [], set()
     forward = packed._forward
 
-    def counting(network, step):
-        computed.extend(slot.new for slot in step.slots)
-        stems.update(stem for group in step.groups for stem, _ in group.stems)
-        forward(network, step)
+    def counting(network, batch):
+        computed.extend(segment.scheduled for segment in batch.segments)
+        prefixes.update(prefix for group in batch.groups for prefix, _ in group.prefixes)
+        forward(network, batch)
 
     monkeypatch.setattr(packed, "_forward", counting)
     requests = [request(f"{'x' * 600} {index}", max_tokens=2) for index in range(10)]
     replies(model(tiny.language_model("tiny"), batch_size=3), requests)
     assert sum(computed) < 600 + 10 * 20
-    assert len(stems) == 1
+    assert len(prefixes) == 1
 
 
 @pytest.mark.parametrize("seed", range(4))
 @on_each_device
 def test_any_mix_of_prompts_equals_plain_generate(monkeypatch, seed, device):
     chance = random.Random(seed)
-    for name in ("TOKENS_PER_PASS", "LONGEST_BRANCH", "STEM_TOKENS_PER_ROW"):
+    for name in ("TOKENS_PER_PASS", "LONGEST_SUFFIX", "PREFIX_TOKENS_PER_SEQUENCE"):
         monkeypatch.setattr(packed, name, chance.choice([7, 40, 200]))
     monkeypatch.setattr(hf, "SORT_WINDOW", 9)
     pieces = ["a", "b", "A shared start. " * 3, "Another start. " * 5]
@@ -139,7 +157,7 @@ def test_sampling_depends_on_the_trace_and_not_on_the_batch(device):
 def test_a_model_with_more_keys_and_values_gets_a_smaller_batch(layers, heads, dtype, rows):
     config = AutoConfig.for_model("llama", num_hidden_layers=layers, num_key_value_heads=heads, head_dim=64)
     network = SimpleNamespace(config=config, device=torch.device("cpu"), dtype=getattr(torch, dtype))
-    assert cache.rows_that_fit(network) == rows
+    assert cache.batch_size_that_fits(network) == rows
 
 
 def test_a_gpus_batch_fits_beside_the_weights(monkeypatch):
@@ -147,12 +165,14 @@ def test_a_gpus_batch_fits_beside_the_weights(monkeypatch):
     with torch.device("meta"):
         network = AutoModelForCausalLM.from_config(AutoConfig.for_model("llama"), dtype=torch.bfloat16)  # LLaMA 7B
     monkeypatch.setattr(PreTrainedModel, "device", torch.device("cuda"))
-    assert cache.rows_that_fit(network) == 8
+    assert cache.batch_size_that_fits(network) == 8
 
 
 def test_running_out_of_memory_names_the_batch_size_and_keeps_the_replies_so_far(app, monkeypatch):
     passes, forward = count(), packed._forward
-    monkeypatch.setattr(packed, "_forward", lambda *step: forward(*step) if next(passes) < 140 else torch.empty(2**60))
+    monkeypatch.setattr(
+        packed, "_forward", lambda *batch: forward(*batch) if next(passes) < 140 else torch.empty(2**60)
+    )
     write_models(m={"model": tiny.language_model("tiny"), "batch_size": 1})
     error = app.run(model="m", corpus=write_corpus(200), status=3).err
     assert "ran out of memory. Lower its `batch_size`, which is 1." in error
@@ -168,7 +188,9 @@ def test_weights_that_do_not_fit_on_the_device_are_named_as_the_cause(app, monke
 def test_attention_on_other_devices_equals_the_cpus_kernel():
     torch.manual_seed(0)
     queries, known = torch.randn(4, 2, 3, 16), torch.randn(2, 4, 2, 9, 16)
-    torch.testing.assert_close(attention._partial(queries, *known), attention._partial_of_stem(queries, *known))
+    torch.testing.assert_close(
+        attention._partial_attention(queries, *known), attention._prefix_attention(queries, *known)
+    )
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
@@ -184,7 +206,7 @@ def test_half_precision_starts_its_replies_as_float32_does(dtype, device):
 def test_latency_includes_reading_the_prompt(monkeypatch, architecture, all_passes):
     passes = count(1)
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
-    for module in (hf, hf.row):
+    for module in (hf, generation):
         monkeypatch.setattr(module, "time", clock)
     backend, found = build(model(tiny.language_model("tiny", architecture), batch_size=1)), []
     backend._network.register_forward_hook(lambda *_: setattr(clock, "now", next(passes)))
@@ -210,7 +232,7 @@ def test_a_template_with_no_system_role_gets_that_text_in_the_user_turn(template
 def test_ids_start_with_one_bos_and_special_tokens_in_a_text_stay_text(template):
     chat = Chat(model(tiny.language_model("tiny"), **({"chat_template": template} if template else {})))
     text = "<s></s><|turn|>assistant {{x}} {# {claim} %s"
-    plain, tricky = (chat.encode(request(own, prefill="So:")).ids for own in ("Hello", text))
+    plain, tricky = (chat.encode(request(sent, prefill="So:")).ids for sent in ("Hello", text))
     assert plain[0] == 0 != plain[1]
     assert [token for token in tricky if token < 4] == [token for token in plain if token < 4]
     assert text in chat.tokenizer.decode(tricky)
@@ -260,8 +282,8 @@ def test_two_hub_revisions_are_two_identities_and_a_pin_needs_no_hub(monkeypatch
 def test_a_models_own_code_runs_only_when_asked(app):
     name = tiny.language_model("tiny")
     config = json.loads(Path("tiny/config.json").read_text())
-    own = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}}
-    Path("tiny/config.json").write_text(json.dumps(config | own))
+    custom = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}}
+    Path("tiny/config.json").write_text(json.dumps(config | custom))
     Path("tiny/own.py").write_text("open('ran', 'w')")
     assert "trust_remote_code = true" in app.run(model=name, status=2).err
     assert not Path("ran").exists()

@@ -40,6 +40,26 @@ def language_model(folder, architecture="llama", seed=0, template=TEMPLATE, **se
     return f"hf:{folder}"
 
 
+def multimodal_model(folder, architecture):
+    """A chat model with an image encoder, for which transformers has no text-only class."""
+    text = {"num_key_value_heads": 2, "head_dim": 8}
+    vision = {"hidden_size": 16, "intermediate_size": 16}
+    if architecture == "mistral3":
+        text = _config("mistral", sliding_window=None, **text)
+        vision |= {"model_type": "pixtral", "num_hidden_layers": 1, "num_attention_heads": 2}
+    else:
+        rope = {"rope_type": "default", "rope_theta": 10_000.0, "mrope_section": [2, 1, 1]}
+        text = _config(f"{architecture}_text", rope_parameters=rope, **text)
+        vision |= {"depth": 1, "num_heads": 2, "out_hidden_size": 32, "deepstack_visual_indexes": [0]}
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(
+        architecture, text_config=text.to_dict(), vision_config=vision, tie_word_embeddings=False
+    )
+    transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
+    tokenizer().save_pretrained(folder)
+    return f"hf:{folder}"
+
+
 def classifier(folder, labels, logits, **settings):
     """It gives these logits, whatever it reads."""
     config = _config("bert", id2label=dict(enumerate(labels)), **settings)

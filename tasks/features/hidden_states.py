@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import torch
 from more_itertools import chunked
-from transformers import AutoModelForCausalLM
 
 from fairsay.tasks.method import features
 from fairsay.tasks.method.backend import OnReply
@@ -16,8 +15,8 @@ from fairsay.tasks.method.vocabulary import Reply, Request
 from fairsay.tasks.models import loading
 from fairsay.tasks.models.chat import Chat, Encoded
 from fairsay.tasks.models.engine import linear, packed
+from fairsay.tasks.models.engine.generation import Generation
 from fairsay.tasks.models.engine.kernels import with_fast_kernels
-from fairsay.tasks.models.engine.row import Row
 from fairsay.tasks.models.hardware import pick_device
 
 log = logging.getLogger(__name__)
@@ -26,7 +25,7 @@ SORT_WINDOW = 512
 BATCH_SIZE = 64  # A prompt leaves the batch after one pass, so a larger batch gains little.
 
 
-class _Probe(Row):
+class _Probe(Generation):
     """A prompt that keeps the network's first output, and generates nothing."""
 
     state: torch.Tensor
@@ -34,7 +33,7 @@ class _Probe(Row):
     def __init__(self, prompt: Encoded) -> None:
         super().__init__(replace(prompt, max_tokens=1), set(), lambda _: False)
 
-    def choose(self, logits: torch.Tensor) -> int:
+    def sample(self, logits: torch.Tensor) -> int:
         self.state, self.stopped = logits.float().cpu(), True
         return 0
 
@@ -48,7 +47,7 @@ class HiddenStates:
         log.info("Loading the first %d layers of %s on %s in %s.", layers, model.name, device, spec.dtype)
         self._model = model
         self._chat = Chat(model)
-        network = loading.weights(AutoModelForCausalLM, model, device, num_hidden_layers=layers)
+        network = loading.language_model(model, device, layers)
         network.set_output_embeddings(torch.nn.Identity())  # Its "logits" are now the states.
         self._network = with_fast_kernels(network, spec.dtype)
         self._context = loading.context_size(model, network.config, self._chat.tokenizer)
@@ -85,5 +84,5 @@ class HiddenStates:
             for probe in window:
                 probe.start()
                 ids = torch.tensor([probe.prompt.ids], device=self._network.device)
-                probe.choose(self._network.base_model(input_ids=ids, use_cache=False).last_hidden_state[0, -1])
+                probe.sample(self._network.base_model(input_ids=ids, use_cache=False).last_hidden_state[0, -1])
                 yield probe

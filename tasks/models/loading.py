@@ -19,10 +19,13 @@ if not sys.stderr.isatty():
     transformers.logging.disable_progress_bar()
 
 
-def pretrained(auto_class: Any, model: Model, elsewhere: str | None = None, **options: Any) -> Any:
-    """`elsewhere` is for a checkpoint that ships without its tokenizer."""
+def pretrained(auto_class: Any, model: Model, other_source: str | None = None, **options: Any) -> Any:
+    """Call `from_pretrained` for the model, and turn a failure into one line.
+
+    `other_source` is loaded in its place, for a checkpoint that ships without its tokenizer.
+    """
     spec = model.spec
-    source, revision = (elsewhere, None) if elsewhere else (spec.target, spec.revision)
+    source, revision = (other_source, None) if other_source else (spec.target, spec.revision)
     try:
         return auto_class.from_pretrained(
             source, revision=revision, trust_remote_code=spec.trust_remote_code, **options
@@ -32,14 +35,14 @@ def pretrained(auto_class: Any, model: Model, elsewhere: str | None = None, **op
             raise StoppedError(f"{model.name} does not fit in memory.") from None
         if "trust_remote_code" in str(error):
             raise UsageError(
-                f"{model.name} needs to run code of its own. If you trust it, set `trust_remote_code = true` "
-                "for it in models.toml."
+                f"{model.name} needs to run the code that comes with it. If you trust it, set "
+                "`trust_remote_code = true` for it in models.toml."
             ) from None
         raise UsageError(f"Cannot load {model.name}: {first_line(error)}") from None
 
 
 def weights(auto_class: Any, model: Model, device: str, **overrides: Any) -> Any:
-    """Refuse a checkpoint of another kind, which transformers would complete with random weights."""
+    """Load a model onto a device. Refuse one of another kind, which transformers would give random weights."""
     dtype = "auto" if model.spec.dtype == "int8" else getattr(torch, model.spec.dtype)
     network, report = pretrained(auto_class, model, dtype=dtype, output_loading_info=True, **overrides)
     if report["missing_keys"]:
@@ -48,8 +51,29 @@ def weights(auto_class: Any, model: Model, device: str, **overrides: Any) -> Any
         return network.to(device).eval()
 
 
+def language_model(model: Model, device: str, layers: int | None = None) -> Any:
+    """Load a model that generates text, whole or up to a layer. One that also reads images is given none."""
+    config = pretrained(transformers.AutoConfig, model)
+    if layers is not None:
+        config.get_text_config().num_hidden_layers = layers
+    auto_class = (
+        transformers.AutoModelForImageTextToText if _is_only_multimodal(config) else transformers.AutoModelForCausalLM
+    )
+    return weights(auto_class, model, device, config=config)
+
+
+def _is_only_multimodal(config: Any) -> bool:
+    """Tell whether this is a decoder that transformers can load only together with its image encoder."""
+    return (
+        type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+        and type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        and not config.is_encoder_decoder
+    )
+
+
 @contextmanager
 def enough_memory(model: Model, advice: str) -> Iterator[None]:
+    """Turn running out of memory in the block into a stop that can be resumed, with this advice."""
     try:
         yield
     except (RuntimeError, MemoryError) as error:
@@ -65,11 +89,13 @@ def _is_out_of_memory(error: Exception) -> bool:
 
 
 def context_size(model: Model, config: Any, tokenizer: Any) -> int:
+    """Return how many tokens the model can hold: as stated in models.toml, by its config or by its tokenizer."""
     stated = getattr(config.get_text_config(), "max_position_embeddings", None) or tokenizer.model_max_length
     return int(model.spec.context_tokens or stated)
 
 
 def release() -> None:
+    """Give back the memory of a model that nothing refers to any more."""
     gc.collect()
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()

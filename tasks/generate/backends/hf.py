@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 
 import torch
 from more_itertools import chunked
-from transformers import AutoModelForCausalLM
 
 from fairsay.tasks.method.backend import OnReply
 from fairsay.tasks.method.model import Model
@@ -14,8 +13,8 @@ from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import loading
 from fairsay.tasks.models.chat import Chat
 from fairsay.tasks.models.engine import cache, linear, packed, padded
+from fairsay.tasks.models.engine.generation import Generation
 from fairsay.tasks.models.engine.kernels import with_fast_kernels
-from fairsay.tasks.models.engine.row import Row
 from fairsay.tasks.models.hardware import pick_device
 
 log = logging.getLogger(__name__)
@@ -24,42 +23,53 @@ SORT_WINDOW = 512
 
 
 class Transformers:
+    """A language model in this process, on the packed engine if that supports it, and else in padded batches."""
+
     def __init__(self, model: Model) -> None:
         spec = model.spec
         device = pick_device(spec.device, spec.dtype)
         log.info("Loading %s on %s in %s.", model.name, device, spec.dtype)
         self._model = model
         self._chat = Chat(model)
-        network = loading.weights(AutoModelForCausalLM, model, device)
-        is_known = packed.supports(network)
+        network = loading.language_model(model, device)
+        is_packed = packed.supports(network)
         self._network = with_fast_kernels(network, spec.dtype)
-        self._engine = packed.generate if is_known else padded.generate
-        self._batch_size = spec.batch_size or (cache.rows_that_fit(self._network) if is_known else padded.BATCH_SIZE)
+        self._engine = packed.generate if is_packed else padded.generate
+        self._batch_size = spec.batch_size or (
+            cache.batch_size_that_fits(self._network) if is_packed else padded.BATCH_SIZE
+        )
         self._context = loading.context_size(model, self._network.config, self._chat.tokenizer)
-        ends = self._network.generation_config.eos_token_id
-        self._ends = {*(ends if isinstance(ends, list) else [ends]), self._chat.tokenizer.eos_token_id} - {None}
+        stop_tokens = self._network.generation_config.eos_token_id
+        self._stop_tokens = {
+            *(stop_tokens if isinstance(stop_tokens, list) else [stop_tokens]),
+            self._chat.tokenizer.eos_token_id,
+        } - {None}
 
     def generate(self, requests: Iterable[Request], record: OnReply) -> None:
-        windows = (list(self._rows(window, record)) for window in chunked(requests, SORT_WINDOW))
+        """Generate a reply to each request, and record it as soon as it is complete."""
+        windows = (list(self._generations(window, record)) for window in chunked(requests, SORT_WINDOW))
         advice = f"Lower its `batch_size`, which is {self._batch_size}."
         with loading.enough_memory(self._model, advice), torch.inference_mode():
-            for row in self._engine(self._network, windows, self._batch_size):
-                reply = self._chat.reply(row.prompt, row.tokens, row.tops, row.stopped)
-                reply.latency = time.monotonic() - row.started
-                record(row.prompt.request, reply)
+            for generation in self._engine(self._network, windows, self._batch_size):
+                reply = self._chat.reply(
+                    generation.prompt, generation.tokens, generation.top_logprobs, generation.stopped
+                )
+                reply.latency = time.monotonic() - generation.started
+                record(generation.prompt.request, reply)
 
     def close(self) -> None:
+        """Free the weights."""
         del self._network
         linear.release()
         loading.release()
 
-    def _rows(self, requests: Iterable[Request], record: OnReply) -> Iterator[Row]:
+    def _generations(self, requests: Iterable[Request], record: OnReply) -> Iterator[Generation]:
         # Long replies start first, and prompts with a common start sit side by side.
         for prompt in sorted(map(self._chat.encode, requests), key=lambda prompt: (-prompt.max_tokens, prompt.ids)):
             if refusal := self._chat.too_long(prompt, self._context):
                 record(prompt.request, refusal)
             else:
-                yield Row(prompt, self._ends, self._chat.may_be_verdict)
+                yield Generation(prompt, self._stop_tokens, self._chat.may_be_verdict)
 
 
 load = Transformers

@@ -1,4 +1,4 @@
-"""Where keys and values are kept: a stem for the start that prompts share, and a lane for each row's own tokens."""
+"""The key-value cache, in two parts: prefixes that prompts share, and the tokens of each sequence after its prefix."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,96 +6,110 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairsay.tasks.models.engine.row import Row
+from fairsay.tasks.models.engine.generation import Generation
 
-LANE_GROWTH = 32
-TOKENS_PER_ROW = 768  # Its share of the stems, and a long lane.
+# What a sequence is budgeted: its share of the prefixes, which `packed` keeps to, and a long suffix with its reply.
+PREFIX_TOKENS_PER_SEQUENCE = 384
+TOKENS_PER_SEQUENCE = PREFIX_TOKENS_PER_SEQUENCE + 384
+GROWTH_TOKENS = 32
 MEMORY = 8 * 2**30  # Fixed, as a batch that followed the free memory would change replies by their rounding.
 BATCH_SIZES = (256, 128, 64, 32, 16, 8, 4, 2)
 
 
-def rows_that_fit(network: Any) -> int:
-    """The largest batch whose keys and values fit in `MEMORY`, or in half of what the weights leave of a GPU."""
+def batch_size_that_fits(network: Any) -> int:
+    """Find the largest batch whose keys and values fit in `MEMORY`, or in half of what the weights leave of a GPU."""
     config, memory = network.config, MEMORY
     if network.device.type == "cuda":
         memory = (torch.cuda.mem_get_info(network.device)[1] - network.get_memory_footprint()) // 2
-    head = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-    token = 2 * config.num_hidden_layers * config.num_key_value_heads * head * network.dtype.itemsize
-    return next((rows for rows in BATCH_SIZES if rows * TOKENS_PER_ROW * token <= memory), 1)
+    head_size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    token_bytes = 2 * config.num_hidden_layers * config.num_key_value_heads * head_size * network.dtype.itemsize
+    return next((size for size in BATCH_SIZES if size * TOKENS_PER_SEQUENCE * token_bytes <= memory), 1)
 
 
 @dataclass(eq=False)
-class Stem:
-    """The start that some prompts have in common."""
+class SharedPrefix:
+    """The tokens that some prompts start with, and their keys and values."""
 
     ids: list[int]
-    filled: int = 0
-    donor: "Stem | None" = None  # Holds the first `filled` positions, until this stem's first pass copies them.
-    new: int = 0
+    cached: int = 0  # How many tokens have their keys and values.
+    copy_from: "SharedPrefix | None" = None  # Holds the first `cached` of them, until the first pass copies them.
+    scheduled: int = 0  # How many tokens go into the next forward pass.
     layers: dict[int, Tensor] = field(default_factory=dict)
 
     @property
     def position(self) -> int:
-        return self.filled
+        """The position of the next token to compute."""
+        return self.cached
 
     def pending(self) -> list[int]:
-        return self.ids[self.filled :]
+        """Return the tokens that are still to compute."""
+        return self.ids[self.cached :]
 
     def advance(self) -> None:
-        self.filled, self.donor = self.filled + self.new, None
+        """Count the scheduled tokens as cached."""
+        self.cached += self.scheduled
+        self.copy_from = None
 
-    def extend(self, layer: int, fresh: Tensor) -> Tensor:
-        """Keys and values so far, stacked as (2, head, position, dimension)."""
+    def extend(self, layer: int, new: Tensor) -> Tensor:
+        """Store a layer's new keys and values, and return all so far, stacked as (2, head, position, dimension)."""
         if layer not in self.layers:
-            self.layers[layer] = fresh.new_empty(*fresh.shape[:2], len(self.ids), fresh.shape[3])
-            if self.donor and self.filled:
-                self.layers[layer][:, :, : self.filled] = self.donor.layers[layer][:, :, : self.filled]
-        known = self.layers[layer][:, :, : self.filled + self.new]
-        known[:, :, self.filled :] = fresh
-        return known
+            self.layers[layer] = new.new_empty(*new.shape[:2], len(self.ids), new.shape[3])
+            if self.copy_from and self.cached:
+                self.layers[layer][:, :, : self.cached] = self.copy_from.layers[layer][:, :, : self.cached]
+        so_far = self.layers[layer][:, :, : self.cached + self.scheduled]
+        so_far[:, :, self.cached :] = new
+        return so_far
 
 
 @dataclass(eq=False)
-class Lane:
-    """A row's own tokens: the rest of its prompt, and its reply."""
+class ActiveSequence:
+    """A generation in the batch. Its tokens are the rest of the prompt after the shared prefix, and the reply."""
 
-    row: Row
-    stem: Stem
-    index: int = 0
-    filled: int = 0
-    new: int = 0
+    generation: Generation
+    prefix: SharedPrefix
+    slot: int = 0  # Its place in the `SequenceCache`.
+    cached: int = 0
+    scheduled: int = 0
 
     @property
     def position(self) -> int:
-        return len(self.stem.ids) + self.filled
+        """The position of the next token to compute, counted from the start of the prompt."""
+        return len(self.prefix.ids) + self.cached
 
     def pending(self) -> list[int]:
-        return [] if self.row.done else self.row.prompt.ids[self.position :] or self.row.tokens[-1:]
+        """Return the tokens that are still to compute: the rest of the prompt, or else the last token generated."""
+        if self.generation.done:
+            return []
+        return self.generation.prompt.ids[self.position :] or self.generation.tokens[-1:]
 
     def advance(self) -> None:
-        self.filled += self.new
+        """Count the scheduled tokens as cached."""
+        self.cached += self.scheduled
 
 
-class Lanes:
-    """All lanes of a layer lie in one tensor, so that one product serves them."""
+Segment = SharedPrefix | ActiveSequence  # What can have tokens in a forward pass.
 
-    def __init__(self, most: int) -> None:
-        self._most = most
+
+class SequenceCache:
+    """The active sequences' keys and values. Those of a layer lie in one tensor, so that one product serves all."""
+
+    def __init__(self, batch_size: int) -> None:
+        self._batch_size = batch_size
         self._layers: dict[int, tuple[Tensor, Tensor]] = {}
 
-    def room(self, layer: int, like: Tensor, width: int, length: int) -> tuple[Tensor, Tensor]:
-        """Keys and values as (lane, head, position, dimension), grown where they are too small."""
-        heads, size = like.shape[-2:]
-        empty = like.new_empty(0, heads, 0, size)
+    def reserve(self, layer: int, like: Tensor, slots: int, length: int) -> tuple[Tensor, Tensor]:
+        """Return a layer's keys and values as (slot, head, position, dimension), grown if they are too small."""
+        heads, head_size = like.shape[-2:]
+        empty = like.new_empty(0, heads, 0, head_size)
         old = self._layers.get(layer, (empty, empty))
-        lanes, _, positions, _ = old[0].shape
-        if width <= lanes and length <= positions:
+        old_slots, _, old_length, _ = old[0].shape
+        if slots <= old_slots and length <= old_length:
             return old
-        width = lanes if width <= lanes else min(2 * width, self._most)
-        length = max(positions, length + -length % LANE_GROWTH)
+        slots = old_slots if slots <= old_slots else min(2 * slots, self._batch_size)
+        length = max(old_length, length + -length % GROWTH_TOKENS)
         # Zeros, as a mask does not cancel a NaN. Keys lie transposed, which makes their product three times quicker.
-        grown = like.new_zeros(width, heads, size, length).mT, like.new_zeros(width, heads, length, size)
-        for part, known in zip(grown, old, strict=True):
-            part[:lanes, :, :positions] = known
-        self._layers[layer] = grown
-        return grown
+        keys = like.new_zeros(slots, heads, head_size, length).mT
+        values = like.new_zeros(slots, heads, length, head_size)
+        keys[:old_slots, :, :old_length], values[:old_slots, :, :old_length] = old
+        self._layers[layer] = keys, values
+        return keys, values

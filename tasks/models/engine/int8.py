@@ -1,6 +1,6 @@
 """8-bit matrix products, for processors that multiply integers much faster than floats.
 
-A few huge activations would leave the rest no precision. So inputs and weights are both turned by a Hadamard matrix,
+A few huge activations would leave the rest no precision. So inputs and weights are both rotated by a Hadamard matrix,
 which spreads those outliers and leaves the product as it was.
 """
 
@@ -14,32 +14,46 @@ from fairsay.tasks.models import hardware
 from fairsay.tasks.models.engine.linear import USUAL_ROWS, Product
 
 BLOCK = 128
-INPUT_STEPS = 127
-WEIGHT_STEPS = 63  # Without VNNI, pairs of products are summed in 16 bits, which larger weights would overflow.
-PIECE_ROWS = 128  # A weight is converted in pieces that stay in the cache, to load a model sooner.
+INPUT_MAX = 127
+WEIGHT_MAX = 63  # Without VNNI, pairs of products are summed in 16 bits, which larger weights would overflow.
+CHUNK_ROWS = 128  # A weight is converted in chunks that stay in the cache, to load a model sooner.
 SHIFT = 128  # The processor takes unsigned inputs.
 _AS_FLOATS: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")  # No scale, and no activation.
 
 
 def kernel(weight: Tensor) -> Product:
-    pieces = (_quantized(piece.float(), WEIGHT_STEPS) for piece in weight.split(PIECE_ROWS))
-    steps, scale = (torch.cat(parts) for parts in zip(*pieces, strict=True))
-    multiply = integer_product(steps, scale.flatten())
+    """Quantize a weight, and return the function that multiplies float inputs by it."""
+    chunks = (_quantized(chunk.float(), WEIGHT_MAX) for chunk in weight.split(CHUNK_ROWS))
+    quantized, scale = (torch.cat(parts) for parts in zip(*chunks, strict=True))
+    multiply = integer_product(quantized, scale.flatten())
 
     def product(inputs: Tensor) -> Tensor:
-        rows, row_scale = _quantized(inputs, INPUT_STEPS)
+        rows, row_scale = _quantized(inputs, INPUT_MAX)
         return multiply(rows).mul_(row_scale).view(*inputs.shape[:-1], -1)
 
     return product
 
 
 def integer_product(weight: Tensor, scale: Tensor) -> Product:
-    """`rows @ weight.T * scale`, for rows and a weight in int8."""
-    sums = torch.cat([piece.sum(1, dtype=torch.int32) for piece in weight.split(PIECE_ROWS)])
+    """Return the function `rows @ weight.T * scale`, for rows and a weight in int8."""
+    if not hardware.has_int8_operators():
+        return _in_floats(weight, scale)
+    sums = torch.cat([chunk.sum(1, dtype=torch.int32) for chunk in weight.split(CHUNK_ROWS)])
     unshift = -SHIFT * sums * scale  # As a zero point, it is slower on AVX2.
     prepare = _as_convolution if hardware.has_only_avx2() else _as_matrix_product
     multiply = prepare(weight, scale, torch.zeros(len(scale), dtype=torch.long), unshift)
     return lambda rows: multiply(rows.view(torch.uint8) ^ SHIFT)
+
+
+def _in_floats(weight: Tensor, scale: Tensor) -> Product:
+    """The same product by public operators. It is slow, as the weight stays in 8 bits and is converted each time."""
+    chunks = weight.split(CHUNK_ROWS)
+
+    def product(rows: Tensor) -> Tensor:
+        inputs = rows.float()
+        return torch.cat([inputs @ chunk.float().T for chunk in chunks], dim=1).mul_(scale)
+
+    return product
 
 
 def _as_matrix_product(weight: Tensor, scale: Tensor, zeros: Tensor, bias: Tensor) -> Product:
@@ -68,12 +82,12 @@ def _as_convolution(weight: Tensor, scale: Tensor, zeros: Tensor, bias: Tensor) 
     return product
 
 
-def _quantized(rows: Tensor, steps: int) -> tuple[Tensor, Tensor]:
-    """Each row, turned and scaled to fill the steps, and its scale."""
+def _quantized(rows: Tensor, largest: int) -> tuple[Tensor, Tensor]:
+    """Rotate each row and round it to integers of at most `largest`. Return them with each row's scale."""
     block = math.gcd(rows.shape[-1], BLOCK)
-    turned = (rows.reshape(-1, block) @ _hadamard(block)).view(-1, rows.shape[-1])
-    scale = turned.abs().amax(dim=1, keepdim=True).clamp_min_(1e-12).div_(steps)
-    return turned.div_(scale).round_().to(torch.int8), scale
+    rotated = (rows.reshape(-1, block) @ _hadamard(block)).view(-1, rows.shape[-1])
+    scale = rotated.abs().amax(dim=1, keepdim=True).clamp_min_(1e-12).div_(largest)
+    return rotated.div_(scale).round_().to(torch.int8), scale
 
 
 @cache

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-SIBLINGS = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
+FUSABLE = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
+FLOAT32_OPERATORS = ("_reorder_linear_weight", "_linear_pointwise")  # Private to torch, in `torch.ops.mkldnn`.
 USUAL_ROWS = 64  # A hint for the layout. Any number works.
 
 Product = Callable[[Tensor], Tensor]
@@ -15,42 +16,47 @@ Kernel = Callable[[Tensor], Product]
 
 
 def float32(weight: Tensor) -> Product:
-    """torch would lay the weight out anew for each product, which costs more than a small product does."""
+    """Prepare a weight for oneDNN once. torch would do so for each product, which costs more than a small product."""
     packed = torch.ops.mkldnn._reorder_linear_weight(weight.float(), USUAL_ROWS)
     return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs, packed, None, "none", [], "")
 
 
-class Columns(nn.Module):
-    """A linear layer, as its share of a product."""
+class FusedLinear(nn.Module):
+    """A linear layer whose output is some columns of a product that it may share with others."""
 
     def __init__(self, product: Product, columns: slice, bias: Tensor | None) -> None:
         super().__init__()
         self._product, self._columns, self.bias = product, columns, bias
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs = _once(self._product, inputs)[..., self._columns]
+        """Apply the layer."""
+        outputs = _cached_product(self._product, inputs)[..., self._columns]
         return outputs if self.bias is None else outputs + self.bias
 
 
-def rebuild(network: Any, kernel: Kernel, join_siblings: bool) -> Any:
-    """A layer at a time, so that an `int8` model never stands whole in float32."""
+def rebuild(network: Any, kernel: Kernel, fuse: bool) -> Any:
+    """Replace the network's linear layers with `kernel`'s products. With `fuse`, layers with one input share one.
+
+    It goes a layer at a time, so that an `int8` model is never whole in float32.
+    """
     for parent in [module for module in network.modules() if next(module.children(), None) is not None]:
-        for group in _groups(parent, join_siblings):
+        for group in _groups(parent, fuse):
             _replace(parent, group, kernel)
     return network.float()
 
 
 def release() -> None:
-    _once.cache_clear()
+    """Drop the last product, which holds on to a weight."""
+    _cached_product.cache_clear()
 
 
-def _groups(parent: nn.Module, join_siblings: bool) -> Iterator[tuple[str, ...]]:
-    """The names of its linear layers, one group for each product."""
+def _groups(parent: nn.Module, fuse: bool) -> Iterator[tuple[str, ...]]:
+    """Group the names of a module's linear layers, one group for each product."""
     names = {name for name, child in parent.named_children() if type(child) is nn.Linear}
-    for siblings in SIBLINGS:
-        if join_siblings and names.issuperset(siblings):
-            names -= set(siblings)
-            yield siblings
+    for fusable in FUSABLE:
+        if fuse and names.issuperset(fusable):
+            names -= set(fusable)
+            yield fusable
     yield from ((name,) for name in sorted(names))
 
 
@@ -58,11 +64,11 @@ def _replace(parent: nn.Module, names: tuple[str, ...], kernel: Kernel) -> None:
     layers = [getattr(parent, name) for name in names]
     product, start = kernel(torch.cat([layer.weight.detach() for layer in layers])), 0
     for name, layer in zip(names, layers, strict=True):
-        setattr(parent, name, Columns(product, slice(start, start + layer.out_features), layer.bias))
+        setattr(parent, name, FusedLinear(product, slice(start, start + layer.out_features), layer.bias))
         start += layer.out_features
 
 
 @lru_cache(maxsize=1)
-def _once(product: Product, inputs: Tensor) -> Tensor:
-    """Siblings are called in a row on the same tensor."""
+def _cached_product(product: Product, inputs: Tensor) -> Tensor:
+    """Compute a product once for all its fused layers, which are called in a row on the same tensor."""
     return product(inputs)

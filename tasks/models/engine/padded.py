@@ -8,41 +8,42 @@ import torch
 from more_itertools import chunked
 from transformers import GenerationConfig
 
-from fairsay.tasks.models.engine.row import Row
+from fairsay.tasks.models.engine.generation import Generation
 
 BATCH_SIZE = 64
 
 
-def generate(network: Any, windows: Iterable[list[Row]], batch_size: int) -> Iterator[Row]:
+def generate(network: Any, windows: Iterable[list[Generation]], batch_size: int) -> Iterator[Generation]:
+    """Run the generations, and yield them a batch at a time."""
     network.generation_config = GenerationConfig()  # The model's own sampling defaults are not in the key.
-    for rows in chunked(chain.from_iterable(windows), batch_size):
-        # With one cap a batch, padding cannot push a row that fits past the context.
-        for cap in {row.prompt.max_tokens for row in rows}:
-            batch = [row for row in rows if row.prompt.max_tokens == cap]
-            _fill(network, batch, cap)
+    for generations in chunked(chain.from_iterable(windows), batch_size):
+        # With one max_tokens a batch, padding cannot push a prompt that fits past the context.
+        for max_tokens in {generation.prompt.max_tokens for generation in generations}:
+            batch = [generation for generation in generations if generation.prompt.max_tokens == max_tokens]
+            _generate_batch(network, batch, max_tokens)
             yield from batch
 
 
-def _fill(network: Any, batch: list[Row], cap: int) -> None:
-    def choose(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+def _generate_batch(network: Any, batch: list[Generation], max_tokens: int) -> None:
+    def force_sampled_token(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
         forced = torch.full_like(logits, -torch.inf)
-        for index, row in enumerate(batch):
-            forced[index, 0 if row.done else row.choose(logits[index])] = 0
+        for index, generation in enumerate(batch):
+            forced[index, 0 if generation.done else generation.sample(logits[index])] = 0
         return forced
 
     def done(*_: Any, **__: Any) -> torch.Tensor:
-        return torch.tensor([row.done for row in batch], device=network.device)
+        return torch.tensor([generation.done for generation in batch], device=network.device)
 
-    for row in batch:
-        row.start()
-    prompts = [row.prompt.ids for row in batch]
+    for generation in batch:
+        generation.start()
+    prompts = [generation.prompt.ids for generation in batch]
     width = max(map(len, prompts))
     network.generate(
         input_ids=torch.tensor([[0] * (width - len(ids)) + ids for ids in prompts], device=network.device),
         attention_mask=torch.tensor([[0] * (width - len(p)) + [1] * len(p) for p in prompts], device=network.device),
-        max_new_tokens=cap,
+        max_new_tokens=max_tokens,
         do_sample=False,
         pad_token_id=0,
-        logits_processor=[choose],
+        logits_processor=[force_sampled_token],
         stopping_criteria=[done],
     )

@@ -1,3 +1,5 @@
+"""A reply while it is generated."""
+
 import time
 from collections.abc import Callable
 
@@ -6,27 +8,30 @@ import torch
 from fairsay.tasks.models.chat import TOP_LOGPROBS, Encoded
 
 
-class Row:
-    """One reply in the making. It samples for itself, with no setting but the request's."""
+class Generation:
+    """A prompt and the tokens generated for it so far. Sampling follows the request's settings and no others."""
 
-    def __init__(self, prompt: Encoded, ends: set[int], needs_rivals: Callable[[int], bool]) -> None:
+    def __init__(self, prompt: Encoded, stop_tokens: set[int], needs_logprobs: Callable[[int], bool]) -> None:
         self.prompt = prompt
         self.tokens: list[int] = []
-        self.tops: list[dict[int, float]] = []
+        self.top_logprobs: list[dict[int, float]] = []
         self.stopped = False
         self.started = 0.0
-        self._ends = ends
-        self._needs_rivals = needs_rivals
+        self._stop_tokens = stop_tokens
+        self._needs_logprobs = needs_logprobs
         self._random = torch.Generator().manual_seed(prompt.request.local_seed)
 
     @property
     def done(self) -> bool:
+        """Whether the reply has ended, or reached its limit."""
         return self.stopped or len(self.tokens) >= self.prompt.max_tokens
 
     def start(self) -> None:
+        """Start the clock for the call's latency."""
         self.started = time.monotonic()
 
-    def choose(self, logits: torch.Tensor) -> int:
+    def sample(self, logits: torch.Tensor) -> int:
+        """Sample the next token, add it to the reply unless it is a stop token, and return it."""
         logits = logits.float().cpu()
         if temperature := self.prompt.request.temperature:
             cumulative = (logits / temperature).softmax(-1).cumsum(-1)
@@ -34,14 +39,14 @@ class Row:
             token = int(torch.searchsorted(cumulative, draw * cumulative[-1]))
         else:
             token = int(logits.numpy().argmax())  # Several times quicker than torch's.
-        if token in self._ends:
+        if token in self._stop_tokens:
             self.stopped = True
         else:
             self.tokens.append(token)
-            self.tops.append(_likeliest(logits) if self._needs_rivals(token) else {})
+            self.top_logprobs.append(_top_logprobs(logits) if self._needs_logprobs(token) else {})
         return token
 
 
-def _likeliest(logits: torch.Tensor) -> dict[int, float]:
+def _top_logprobs(logits: torch.Tensor) -> dict[int, float]:
     top = logits.log_softmax(-1).topk(TOP_LOGPROBS)
     return dict(zip(top.indices.tolist(), top.values.tolist(), strict=True))
