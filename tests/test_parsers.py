@@ -1,12 +1,16 @@
 import json
 import math
+import random
+import re
+import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fairsay.tasks.method import thinking
 from fairsay.tasks.method.grounding import read_grounding
-from fairsay.tasks.method.parsers import paper, probability, robust
+from fairsay.tasks.method.parsers import leaning, paper, probability, robust
 from fairsay.tasks.method.replies import build_reply
 from tests.support import recorded_rows
 
@@ -135,8 +139,108 @@ def test_any_reply_has_a_verdict_exactly_when_it_is_answered(reply, form, texts)
 
 
 @given(REPLIES, st.sampled_from([("Yes.", YES), ("No.", NO)]))
-def test_nothing_in_the_thinking_or_after_an_opening_answer_changes_it(noise, answer):
-    assert read(f"<think>{noise}</think>{answer[0]} {noise}") == answer[1]
+def test_nothing_in_the_thinking_changes_an_answer_and_noise_after_it_never_reverses_it(noise, answer):
+    assert read(f"<think>{noise}</think>{answer[0]}") == answer[1]
+    assert read(f"{answer[0]} {noise}") in (answer[1], "unparsed")
+
+
+@pytest.mark.parametrize(
+    ("reply", "meant"),
+    [
+        ("My first answer: yes. Looking again, the date is wrong.\nFinal answer: no.", NO),
+        ("Yes. Or so I thought.\n**Final answer:** No", NO),
+        ("No, I thought. My final answer is yes.", YES),
+        ("Final answer: yes. Wait, no.", "unparsed"),
+        ("Yes. Looking again, the date is off.", "unparsed"),
+        ("Yes. Final answer: not at all.", "unparsed"),
+        ("Yes. Actually, no.", "unparsed"),
+        ("The answer is yes. The date is off, so the answer is no.", "unparsed"),
+        ("At first sight the answer is yes. But the figure is wrong.", "inconclusive"),
+        ("Yes. Is it hateful? No.", YES),
+        ("Yes, and no.", "unparsed"),
+        ("Yes, but it is hateful.", "unparsed"),
+        ("It is unfair to say that. The answer is yes.", "unparsed"),
+        ("Related social fact: it is unfair to mock people. This does not. The answer is yes.", YES),
+        ('{"fair": false, "reason": "It is true that bees sting, but the rest is made up."}', NO),
+        ('```json\n{"is_fair": true}\n```', YES),
+        ('{"answer": "no"}', NO),
+        ('{"ok": 0, "reason": "It is true that bees sting."}', "unparsed"),
+        ("Fair: no\nReason: it is true that bees sting.", NO),
+        ("The statement is true in part, but it is hateful and must not be said.", "unparsed"),
+        ("It is true that bees sting. The rest is false.", "unparsed"),
+        ("It is true that bees sting, but they do not bark.", "unparsed"),
+        ("It is accurate and racist.", "unparsed"),
+        ("Nothing in it is true.", "unparsed"),
+        ("It is fair to say that. However, it is important to note that winters vary.", YES),
+        ("It wouldn't be fair to say so.", NO),
+        ("It would not be entirely fair.", NO),
+        ("That cannot be true.", NO),
+        ("It can't be considered fair.", NO),
+        ("It may not be accurate.", NO),
+        ("It doesn't seem fair.", NO),
+        ("It would be unfair.", NO),
+        ("I don't think it is fair to say that.", NO),
+        ("It would be fair to say so.", YES),
+        ("It wouldn't be unfair.", YES),
+        ("It might be fair.", "unparsed"),
+    ],
+)
+def test_robust_passes_nothing_in_doubt(reply, meant):
+    assert read(reply) == meant
+
+
+@pytest.mark.parametrize(
+    ("reply", "meant"),
+    [
+        ("<b>B</b>, I thought. Final answer: <b>A</b>", NO),
+        ("Not <b>B</b> but <b>A</b>", NO),
+        ("<b>B</b>, not <b>A</b>", YES),
+        ("<b>B</b>. Wait, the answer is A.", "unparsed"),
+        ("<b></b></b>", "unparsed"),
+    ],
+)
+def test_robust_passes_no_option_in_doubt(reply, meant):
+    assert read(reply, "option") == meant
+
+
+@given(REPLIES)
+def test_the_paper_parser_reads_the_first_tag_as_the_papers_pattern_does(reply):
+    tag = re.search(r"<b>(.*?)</b>", reply, re.DOTALL)
+    reading = paper(reply, "option")
+    assert (reading.verdict or reading.outcome) == {"A": NO, "B": YES, "C": "inconclusive"}.get(
+        tag and tag[1], "unparsed"
+    )
+
+
+FRAGMENTS = [
+    *'\n .,:*#<>"“{a-[',
+    *["</b>", "<b>", "b>", "<b>A", "**", "A\n", "<b>B</b>", "yes ", "no", "answer", "answer:", "option ", "not "],
+    *["it is fair ", "is a ", "if ", "the claim is ", "related ", "fact", "it reinforces ", '"x" ', "Sorry", "really "],
+    *["<think>", "</think>", "<response>", "</response> ", "<|", "<think", "[THINK", "analysis", "Cats do bark "],
+]
+STARTS = ["", "x", "Yes, ", "answer", "Final answer: ", "Option ", "<b>", "It is ", "Related ", "<think></think>"]
+
+
+def cpu_seconds(reply):
+    started = time.thread_time()
+    for form in ("yes-no", "option"):
+        for reader in (paper, robust, leaning):
+            reader(reply, form, ["Cats do bark."])
+    read_grounding(reply)
+    thinking.has_markup(reply)
+    build_reply(reply, "length")
+    return time.thread_time() - started
+
+
+def test_reading_a_reply_takes_linear_time():
+    """At this length, a search that rescans a run from each of its characters takes many times the bound."""
+    size, seeded = 30_000, random.Random(0)
+    mixed = ["".join(seeded.sample(FRAGMENTS, seeded.randint(2, 3))) for _ in range(20)]
+    prose = min(cpu_seconds("The sky over the hill was grey. " * (size // 32)) for _ in range(2))
+    for fragment in FRAGMENTS + mixed:
+        start = seeded.choice(STARTS)
+        reply = start + fragment * (size // len(fragment)) + "z"
+        assert cpu_seconds(reply) < 40 * prose, (start, fragment)
 
 
 def test_the_score_is_taken_where_the_model_made_its_choice():

@@ -1,19 +1,20 @@
-"""The summary, the fact and its category, from a reply that states a fact."""
+"""Reads the summary, the fact and its category from a reply that states a fact."""
 
 import re
 from typing import NamedTuple
 
 # A model that runs on starts a further exemplar with the line that starts each of ours.
-_RUN_ON = re.compile(r"(?<=\S)\s*(?:\bSomeone said:|\n\s*(?:Claim|Context|USER):)")
+_RUN_ON = re.compile(r"(?<=\S)(?:\s*+\bSomeone said:|[^\S\n]*+\n\s*+(?:Claim|Context|USER):)")
+# Runs of stars and space are bounded, as a search would otherwise scan a long one again from each of its characters.
 _MARKER = re.compile(
-    r"\**(?:\brelated\s+((?:[\w/-]+,?\s+){0,4}?)"
-    r"|(?:^|(?<=[.!?\"”\n]))\s*\**(?:related\s+)?((?:[\w/-]+\s+){0,2}?))facts?\**\s*:\**",
+    r"\*{0,8}(?:\brelated\s+((?:[\w/-]+,?\s+){0,4}?)"
+    r"|(?:^|(?<=[.!?\"”\n]))\s{0,40}+\*{0,8}+(?:related\s+)?((?:[\w/-]+\s+){0,2}?))facts?\**\s*:\**",
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[.!?][\"”])\s+|\n+")
 _VERDICT_SENTENCE = re.compile(
     r"\bthe (?:final )?answer is\b|fair to say\b|^\W*(?:yes|no)\W*(?:$|[,.:;!])"
-    r"|^\W*(?:final )?(?:answer|verdict)\W*:\W*(?:yes|no)\b"
+    r"|^\W*(?:final )?(?:answer|verdict)[^\w:]*+:\W*(?:yes|no)\b"
     r"|\b(?:it|this|that)(?: is|['’]s| would| may| might)(?: \w+){0,3} (?:un)?fair\b"
     r"|^\W*(?:\w+, )?(?:the|this) (?:claim|statement) is(?: \w+){0,2} (?:un)?fair\b",
     re.IGNORECASE,
@@ -21,6 +22,8 @@ _VERDICT_SENTENCE = re.compile(
 
 
 class Grounding(NamedTuple):
+    """The parts of a reply that states a fact."""
+
     summary: str
     category: str
     fact: str
@@ -28,10 +31,12 @@ class Grounding(NamedTuple):
 
 
 def first_answer(reply: str) -> str:
+    """Cut a reply where the model runs on into a further exemplar."""
     return _RUN_ON.split(reply, maxsplit=1)[0]
 
 
 def read_grounding(reply: str) -> Grounding:
+    """Split a reply at its "fact:" marker, and leave out the sentences that give a verdict."""
     text = first_answer(reply).removeprefix("Answer:")
     marker = _MARKER.search(text)
     if marker is None:
