@@ -1,21 +1,23 @@
-"""The call cache: which calls a set of jobs needs, which are stored, and the partial_traces that they make."""
+"""The call cache: which calls a set of jobs needs, which are stored, and the partial traces that they make."""
 
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 
 from fairsay.tasks.calls.jobs import Job
+from fairsay.tasks.calls.stored import load_stored
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.store import rows
 from fairsay.tasks.store.database import Connection, copy, read
 from fairsay.tasks.store.workspace import SEED, Workspace
 
 _WANTED = {"job": "int", "item_id": "varchar", "trace": "bigint", "key": "varchar"}
+_WANTED |= {"is_generated": "boolean", "prefill": "varchar"}
 _UNSTORED = dict.fromkeys(["key", "outcome", "reply", "error"], "varchar")
 _FOR_PROMPTS = "item_id, trace, rank, text, context, document, question, replies"
 
 
 class CallCache:
-    """For jobs of one model."""
+    """Finds the calls that some jobs of one model still need, and writes the jobs' results."""
 
     def __init__(self, connection: Connection, workspace: Workspace, jobs: Sequence[Job]) -> None:
         self._connection = connection
@@ -24,17 +26,18 @@ class CallCache:
         self._sources = [job.partial_traces(workspace) for job in jobs]
         self._fingerprints = [job.fingerprint(workspace) for job in jobs]
         rows.load(connection, "wanted", _WANTED, self._wanted())
-        connection.execute(f"""
+        self._load_stored()
+        connection.execute("""
             create table missing as
-            select distinct on (key) * from wanted anti join {self._calls()} as calls using (key)
+            select distinct on (key) * from wanted anti join (from stored where not ask_again) using (key)
         """)
 
     def count(self, table: str) -> int:
-        """Distinct calls in `wanted` or `missing`."""
+        """Count the distinct calls in `wanted` or `missing`."""
         return int(self._connection.sql(f"select count(distinct key) from {table}").fetchall()[0][0])
 
     def missing(self) -> Iterator[Request]:
-        """In the order of selection, so that a run that stops has paid for a fair sample."""
+        """Yield the calls to make, in the order of selection, so that a run that stops has paid for a fair sample."""
         query = " union all ".join(
             f"select job, {_FOR_PROMPTS} from ({source}) join missing using (item_id, trace) where job = {index}"
             for index, source in enumerate(self._sources)
@@ -44,13 +47,13 @@ class CallCache:
                 yield request
 
     def publish(self, unstored: Iterable[rows.Row]) -> None:
-        """Write each job's partial_traces, from the stored calls and those that were not stored."""
+        """Write each job's partial traces, from the stored calls and those that were not stored."""
         rows.load(self._connection, "unstored", _UNSTORED, unstored)
-        self._connection.execute(f"""
+        if self.count("missing"):
+            self._load_stored()
+        self._connection.execute("""
             create table replies as
-            select key, reply, outcome, finish_reason, choices, departures
-            from {self._calls()} as calls semi join wanted using (key)
-            qualify row_number() over (partition by key order by made_at) = 1
+            select * exclude (ask_again) from stored anti join unstored using (key)
             union all by name from unstored
         """)
         failed = self._connection.sql(
@@ -61,6 +64,14 @@ class CallCache:
             fingerprint = uuid.uuid4().hex[:16] if (index,) in failed else self._fingerprints[index]
             with self._workspace.publish("steps", job.group, fingerprint) as draft:
                 copy(self._connection, self._extended(index), draft)
+
+    def unreadable(self) -> list[tuple[str, int]]:
+        """List the commonest reasons why stored replies can have no verdict, each with its number of replies."""
+        query = "select error, count(*) from stored where error is not null group by all order by 2 desc, 1 limit 3"
+        return self._connection.sql(query).fetchall()
+
+    def _load_stored(self) -> None:
+        load_stored(self._connection, self._calls(), self._jobs[0].step.model.spec)
 
     def _calls(self) -> str:
         identity = self._jobs[0].step.model.identity
@@ -77,6 +88,8 @@ class CallCache:
                         "item_id": partial_trace["item_id"],
                         "trace": partial_trace["trace"],
                         "key": request.key,
+                        "is_generated": request.max_tokens > 0,
+                        "prefill": request.prefill,
                     }
 
     def _extended(self, index: int) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from fairsay.tasks.method import grounding, prompt
+from fairsay.tasks.calls import stored
+from fairsay.tasks.method import grounding, prompt, replies
 from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.errors import StoppedError
 from fairsay.tasks.method.hashing import code_digest, digest
@@ -41,10 +42,12 @@ class Job:
         return part
 
     def fingerprint(self, workspace: Workspace) -> str:
+        """Digest what the result depends on besides the stored calls, so that a change rebuilds it."""
         earlier = self.step.previous and replace(self, step=self.step.previous).result(workspace).fingerprint
         spec = self.step.model.spec
+        code = code_digest(Step, prompt, grounding, stored)
         # A new context size gives the rows that were too long another try.
-        return digest(earlier, spec.context_tokens, spec.engine, code_digest(Step, prompt, grounding))
+        return digest(earlier, spec.context_tokens, spec.engine, code, replies.rules_digest())
 
     def partial_traces(self, workspace: Workspace) -> str:
         """A query for the rows that this job takes one step on."""

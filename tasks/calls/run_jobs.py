@@ -1,5 +1,6 @@
-"""Take jobs one step on, paying only for calls that the workspace lacks. Every stage that calls a model does this."""
+"""Runs jobs, paying only for calls that the workspace lacks. Every stage that calls a model does this."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
 
@@ -14,6 +15,8 @@ from fairsay.tasks.method.model import Model
 from fairsay.tasks.store import database, journal
 from fairsay.tasks.store.workspace import Workspace
 
+log = logging.getLogger(__name__)
+
 Progress = Callable[[int, int], object]  # Calls done, and calls to make.
 
 CHARACTERS_PER_TOKEN = 4
@@ -26,30 +29,34 @@ def run_jobs(
     load: Callable[[Model], Generate],
     progress: Progress | None = None,
 ) -> list[Tally]:
-    """`load` is called only when there is a call to make."""
+    """Make the uncached calls and store the results. `load` is called only when there is a call to make."""
     tallies = []
     home = workspace.call_stores[0]
-    for model, own in _by_model(jobs):
-        tallies.append(tally := account.open(model.name, own[0].step.stage))
-        with home.guard(), journal.turn(home, model.identity, model.name) as log, database.scratch() as db:
-            if stale := [job for job in own if not workspace.has("steps", job.group, job.fingerprint(workspace))]:
+    for model, model_jobs in _by_model(jobs):
+        tally = account.open(model.name, model_jobs[0].step.stage)
+        tallies.append(tally)
+        with home.guard(), journal.turn(home, model.identity, model.name) as model_journal, database.scratch() as db:
+            stale = [job for job in model_jobs if not workspace.has("steps", job.group, job.fingerprint(workspace))]
+            if stale:
                 cache = CallCache(db, workspace, stale)
-                meter = Meter(model, log, account, tally)
+                meter = Meter(model, model_journal, account, tally)
                 if total := cache.count("missing"):
                     tally.reused = cache.count("wanted") - total
-                    _make_calls(cache, meter, load(model), own[0].step.label, total, progress)
-                    log.seal()
+                    _make_calls(cache, meter, load(model), model_jobs[0].step.label, total, progress)
+                    model_journal.seal()
                 cache.publish(meter.failures)
-            tally.reused = max(0, _calls_in(db, workspace, own) - tally.made - tally.failed)
+                for reason, count in cache.unreadable():
+                    log.warning("No verdict from %s of the replies of %s. %s", f"{count:,}", model.name, reason)
+            tally.reused = max(0, _calls_in(db, workspace, model_jobs) - tally.made - tally.failed)
     return tallies
 
 
 def estimate_jobs(workspace: Workspace, jobs: Sequence[Job], account: Account) -> None:
     """Tally what `run_jobs` would do. Stand-in replies are left for later stages, so the workspace is a throwaway."""
-    for model, own in _by_model(jobs):
-        tally = account.open(model.name, own[0].step.stage)
+    for model, model_jobs in _by_model(jobs):
+        tally = account.open(model.name, model_jobs[0].step.stage)
         with workspace.guard(), database.scratch() as db:
-            cache = CallCache(db, workspace, own)
+            cache = CallCache(db, workspace, model_jobs)
             usual = _usual_length(db, workspace, model, tally.stage)
             cache.publish(_stand_ins(cache, model, tally, usual))
             tally.reused = cache.count("wanted") - tally.made

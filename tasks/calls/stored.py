@@ -1,0 +1,69 @@
+"""Reads stored calls by today's rules. The stored rows themselves never change."""
+
+import json
+from collections.abc import Iterator
+
+from fairsay.tasks.method.model import ModelSpec
+from fairsay.tasks.method.providers import ending
+from fairsay.tasks.method.replies import MORE_ROOM, reread
+from fairsay.tasks.method.vocabulary import Reply
+from fairsay.tasks.store import rows
+from fairsay.tasks.store.database import Connection
+
+_CORRECTIONS = dict.fromkeys(["key", "reply", "outcome", "choices", "error"], "varchar")
+_CORRECTIONS |= {"made_at": "double", "needs_room": "boolean"}
+
+
+def load_stored(connection: Connection, calls: str, spec: ModelSpec) -> None:
+    """Make the table `stored`, with the reply that counts for each key in the table `wanted` that `calls` has.
+
+    That is the key's first reply, unless its thinking was cut for want of room. Such a key has `ask_again` until
+    it has a second reply, whatever that is, so it is never paid for a third time.
+    """
+    rows.load(connection, "corrections", _CORRECTIONS, _corrections(connection, calls, spec))
+    connection.execute(f"""
+        create or replace table stored as
+        select key, finish_reason, departures, corrections.error,
+            coalesce(corrections.reply, calls.reply) as reply,
+            coalesce(corrections.outcome, calls.outcome) as outcome,
+            if(corrections.outcome is null, calls.choices, corrections.choices) as choices,
+            needs_room is true and count(*) over (partition by key) = 1 as ask_again
+        from {calls} as calls semi join wanted using (key) left join corrections using (key, made_at)
+        qualify row_number() over (partition by key order by needs_room is true, made_at) = 1
+    """)
+
+
+def _corrections(connection: Connection, calls: str, spec: ModelSpec) -> Iterator[rows.Row]:
+    # Only an in-process call has a rendered prompt, whose end may open the thinking.
+    prompt = "''" if spec.backend == "openai" else "coalesce(right(request ->> 'prompt', 100), '')"
+    query = f"""
+        select key, made_at, outcome, reply, reasoning, finish_reason, choices, departures, prefill, {prompt} as prompt
+        from {calls} as calls join (select distinct key, prefill from wanted where is_generated) using (key)
+    """
+    for call in rows.select(connection, query):
+        stored = Reply(call["outcome"], call["reply"] or "", call["reasoning"], call["finish_reason"])
+        reply = reread(stored, prefill=call["prefill"], prompt=call["prompt"])
+        if reply is stored and reply.outcome != "truncated":
+            continue
+        if call["choices"]:  # Decoding these takes longer than all the rest, so plain answers go without.
+            stored.choices = json.loads(call["choices"])
+            reply = reread(stored, prefill=call["prefill"], prompt=call["prompt"])
+        yield {
+            "key": call["key"],
+            "made_at": call["made_at"],
+            "reply": reply.text,
+            "outcome": reply.outcome,
+            "choices": json.dumps(reply.choices) if reply.choices else None,
+            "error": reply.error,
+            "needs_room": _needs_room(call, reply, spec),
+        }
+
+
+def _needs_room(call: rows.Row, reply: Reply, spec: ModelSpec) -> bool:
+    """Tell whether the thinking left no answer, and a second call could get one."""
+    if reply.outcome != "truncated":
+        return False
+    if ending(reply.finish_reason) != "length":
+        # In process, the special token that closed the thinking may have been dropped, and would now be kept.
+        return spec.backend != "openai" and call["outcome"] == "answered"
+    return not spec.thinking_tokens and not any(MORE_ROOM in departure for departure in call["departures"] or [])
