@@ -38,10 +38,12 @@ PEERS = Path(__file__).parent / "peers"
 
 
 def model(name, dtype, device):
+    """Resolve a hub model in this number format."""
     return identity.resolve(name, ModelSpec(model=f"hf:{name}", dtype=dtype, device=device), Workspace.open())
 
 
 def shared_tokens(prompts):
+    """Count the tokens that all prompts start with."""
     ordered = sorted(prompt.ids for prompt in prompts)
     return shared_length(ordered[0], ordered[-1])
 
@@ -65,6 +67,8 @@ def workload(chat):
 
 
 def one_at_a_time(network, chat, prompts):
+    """Measure transformers' `generate`, a prompt at a time."""
+
     def reply(ids, tokens):
         inputs = torch.tensor([ids], device=network.device)
         settings = {"max_new_tokens": tokens, "do_sample": False, "eos_token_id": []}
@@ -78,8 +82,9 @@ def one_at_a_time(network, chat, prompts):
 
 
 def ours(resolved, prompts):
+    """Measure fairsay's engine."""
     backend, replies = build(resolved), {}
-    backend._ends.clear()  # Every engine writes the same number of tokens.
+    backend._stop_tokens.clear()  # Every engine writes the same number of tokens.
     backend.generate([Request("m", [{"role": "user", "content": "Hello"}], max_tokens=4)], lambda *_: None)
     started = time.monotonic()
     backend.generate([prompt.request for prompt in prompts], lambda asked, reply: replies.update({asked.key: reply}))
@@ -89,6 +94,7 @@ def ours(resolved, prompts):
 
 
 def vllm(python, name, dtype, prompts):
+    """Measure vLLM, in the environment of that Python."""
     file = Path("exchange.json")
     file.write_text(json.dumps([prompt.ids for prompt in prompts]))
     quiet = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
@@ -100,7 +106,7 @@ def vllm(python, name, dtype, prompts):
 
 
 def operations(network, prompts):
-    """In the matrix products that no engine can avoid."""
+    """Count the operations in the matrix products that no engine can avoid."""
     body = sum(weight.numel() for weight in network.model.layers.parameters())
     prefix = shared_tokens(prompts)
     tokens = prefix + sum(len(prompt.ids) - prefix + NEW_TOKENS - 1 for prompt in prompts)
@@ -126,11 +132,14 @@ def matrix_rate(dtype, device):
 
 
 def main(name, device, rounds):
+    """Measure the engines in turns, and print the table."""
     chat, automatic = Chat(model(name, "float32", device)), pick_dtype(device)
     prompts, network = workload(chat), AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).to(device)
     baseline = ("transformers, one at a time", "float32")
     engines = {baseline: partial(one_at_a_time, network, chat, prompts[:ONE_AT_A_TIME])}
-    engines |= {("fairsay", own): partial(ours, model(name, own, device), prompts) for own in (automatic, "float32")}
+    engines |= {
+        ("fairsay", dtype): partial(ours, model(name, dtype, device), prompts) for dtype in (automatic, "float32")
+    }
     if python := os.environ.get("FAIRSAY_VLLM_PYTHON"):
         dtype = "float32" if automatic == "int8" else automatic
         engines["vLLM", dtype] = partial(vllm, python, name, dtype, prompts)
@@ -143,8 +152,8 @@ def main(name, device, rounds):
             peaks[dtype] = max(peaks[dtype], matrix_rate(dtype, device))
 
     work, rows = operations(network, prompts) / len(prompts), []
-    for (engine, dtype), own in rates.items():
-        rate, each = median(own), ", ".join(f"{one:.2f}" for one in own)
+    for (engine, dtype), round_rates in rates.items():
+        rate, each = median(round_rates), ", ".join(f"{one:.2f}" for one in round_rates)
         equal = sum(a == b for a, b in zip(replies[baseline], replies[engine, dtype], strict=False))
         rows.append(
             [engine, dtype, rate, each, rate / median(rates[baseline]), 100 * rate * work / peaks[dtype], equal]
