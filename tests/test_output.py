@@ -83,3 +83,9 @@ def test_only_a_stop_resumes_and_an_excerpt_follows_its_message(app, monkeypatch
     assert "same command resumes" in app("run", status=3).err
     fail_with(UsageError("no header.", excerpt="The row is 'a'.").prefixed("Cannot read x: "), monkeypatch)
     assert app("run", status=2).err == "Error: Cannot read x: no header.\nThe row is 'a'.\n"
+
+
+def test_the_command_line_shows_a_warnings_excerpt(app):
+    Path("mine.csv").write_text("text,label\na,x\nb,y\nc,z\n")
+    said = app("ingest", "--corpus", "mine.csv", "--unacceptable", "x").err
+    assert "2 different labels count as acceptable.\nThe labels are 'y' (1), 'z' (1)." in said
