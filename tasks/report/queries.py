@@ -1,5 +1,6 @@
 """A user's view or query, with a short message where it is wrong."""
 
+import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,14 +11,19 @@ from fairsay.tasks.report.tables import Table, fetch
 from fairsay.tasks.store.database import Connection, literal
 from fairsay.tasks.store.workspace import Workspace
 
+log = logging.getLogger(__name__)
+
 SCORES = """
     select checker_id, model, corpus, strategy, head, variant, parser, n, coverage, accuracy, f1
     from metrics where parser = coalesce(getvariable('parser'), parser)
     order by model, corpus, parser, strategy, head desc, variant
 """
+_LOST_CORPORA = "select corpus from stored.run_corpora except select corpus from stored.run_items"
 
 
 class PaperTable(NamedTuple):
+    """A view that rebuilds a table of a paper, and the corpora that it shows."""
+
     title: str
     corpora: set[str]
 
@@ -31,11 +37,13 @@ PAPER_TABLES = {
 
 
 def view_names(connection: Connection) -> list[str]:
+    """List the views that a user can query."""
     query = "select view_name from duckdb_views() where schema_name = 'main' and not internal order by all"
     return _column(connection, query)
 
 
 def view(connection: Connection, name: str, models: Sequence[str], parser: str | None, run: str | None) -> Table:
+    """Fetch a view, narrowed to the models, the parser and the run that are given."""
     if name not in (names := view_names(connection)):
         raise unknown("table", name, names)
     columns = connection.sql(f"from {name}").columns
@@ -43,9 +51,11 @@ def view(connection: Connection, name: str, models: Sequence[str], parser: str |
     if run:
         run_id = literal(find_run(connection, run))
         connection.execute(f"set variable run = {run_id}")
+        for corpus in _column(connection, _LOST_CORPORA):
+            log.warning("The workspace no longer holds %s as that run read it, so its rows are missing.", corpus)
         if "checker_id" in columns:
-            own = f"select unnest(checker_ids) from runs where run_id = {run_id}"
-            conditions.append(f"(checker_id is null or checker_id in ({own}))")
+            run_checkers = "select unnest(checker_ids) from stored.run_corpora"
+            conditions.append(f"(checker_id is null or checker_id in ({run_checkers}))")
         elif "run_id" in columns:
             conditions.append(f"run_id = {run_id}")
     if parser and "parser" in columns:
@@ -62,7 +72,8 @@ def view(connection: Connection, name: str, models: Sequence[str], parser: str |
 
 
 def find_run(connection: Connection, name: str) -> str:
-    runs = _column(connection, "select run_id from runs order by started_at desc")
+    """Return the id of the run that `name` means: the start of its id, or `last`."""
+    runs = _column(connection, "select run_id from stored.runs group by run_id order by max(started_at) desc")
     found = runs[:1] if name == "last" else [run for run in runs if run.startswith(name)]
     if len(found) != 1:
         raise unknown("run", name, ["last", *(run[:8] for run in runs[:10])])
@@ -70,6 +81,7 @@ def find_run(connection: Connection, name: str) -> str:
 
 
 def ad_hoc(workspace: Workspace, connection: Connection, query: str) -> Table:
+    """Run a user's query, and turn DuckDB's complaint about it into a message."""
     try:
         with workspace.guard():
             if not connection.extract_statements(query):

@@ -1,21 +1,24 @@
 """The record of each run, which the view `runs` shows."""
 
 import json
+import logging
 import platform
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from functools import cache
 from importlib import metadata
 from typing import Any
 
 from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.errors import FairsayError, first_line
-from fairsay.tasks.store import rows
-from fairsay.tasks.store.schemas import SCHEMAS
+from fairsay.tasks.store import attempts
 from fairsay.tasks.store.selection import Selection
 from fairsay.tasks.store.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 _PACKAGES = ("fairsay", "prefect", "duckdb", "pyarrow", "openai", "transformers", "torch", "vllm", "datasets")
 
@@ -29,7 +32,7 @@ def recorded_run(
     checkers: Iterable[Checker],
     selections: Sequence[Selection],
 ) -> Iterator[None]:
-    """Record a run as it starts and as it ends. One that was killed stays `started`."""
+    """Record an attempt at a run as it starts and as it ends. The next command records the end of a killed one."""
     row = {
         "run_id": account.run_id,
         "name": name,
@@ -40,7 +43,8 @@ def recorded_run(
         "checker_ids": [checker.id for checker in checkers],
         "selection": [{"corpus": s.corpus, "version": s.version, "item_limit": s.limit} for s in selections],
     }
-    _save(workspace, row)
+    with workspace.guard():
+        attempts.record_start(workspace, row)
     try:
         yield
         row |= {"status": "completed"}
@@ -48,17 +52,16 @@ def recorded_run(
         row |= {"status": "stopped", "problem": str(error) if isinstance(error, FairsayError) else first_line(error)}
         raise
     finally:
-        row |= {f"calls_{name}": account.total(name) for name in ("made", "reused", "failed")}
-        row |= {"ended_at": time.time(), "cost": account.cost, "stages": json.dumps([*map(asdict, account.tallies)])}
-        with suppress(FairsayError):  # A full disk has stopped the run already, and says so itself.
-            _save(workspace, row)
+        row |= {"calls_reused": account.total("reused"), "calls_failed": account.total("failed")}
+        row |= {"ended_at": time.time(), "stages": json.dumps([asdict(tally) for tally in account.tallies])}
+        try:
+            with workspace.guard():
+                attempts.record_end(workspace, row)
+        except FairsayError as error:  # The results are safe, and the next command completes the record.
+            log.warning("The end of this run could not be recorded. %s", error)
 
 
-def _save(workspace: Workspace, row: rows.Row) -> None:
-    with workspace.guard(), workspace.publish("runs", row["run_id"], "record") as draft:
-        rows.write(draft, SCHEMAS["runs"], [row])
-
-
+@cache
 def _versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
     for package in _PACKAGES:

@@ -9,10 +9,10 @@ from filelock import BaseFileLock
 
 from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.method.checkers import Checker
-from fairsay.tasks.method.errors import FairsayError, StoppedError, UsageError, first_line
+from fairsay.tasks.method.errors import FairsayError, InternalError, StoppedError, UsageError
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.run.history import recorded_run
-from fairsay.tasks.store import journal, registry
+from fairsay.tasks.store import attempts, locks, registry
 from fairsay.tasks.store.selection import Selection
 from fairsay.tasks.store.workspace import Workspace
 
@@ -20,12 +20,14 @@ log = logging.getLogger(__name__)
 
 
 def run_lock(workspace: Workspace, run_id: str) -> BaseFileLock:
-    """Held while the run lives, which tells a killed run from a slow one."""
-    return workspace.lock(f"run-{run_id}")
+    """Return the lock that is held while a run lives, which tells a killed run from a slow one."""
+    return workspace.lock(locks.RUN + run_id)
 
 
 @dataclass
 class Run:
+    """One attempt at a study or a check."""
+
     workspace: Workspace
     options: RunOptions
     account: Account
@@ -34,30 +36,32 @@ class Run:
     @classmethod
     @contextmanager
     def started(cls, workspace: Workspace, run_id: str, options: RunOptions) -> Iterator["Run"]:
+        """Hold the run's lock, and put right what damage and killed runs have left in the workspace."""
         home = workspace.call_stores[0]
         with home.guard(), run_lock(home, run_id):
             home.tidy()
-            journal.recover(home)
+            attempts.recover(home, holding=run_id)
             yield cls(workspace, options, Account(run_id, options.max_cost or None))
 
     @property
     def id(self) -> str:
+        """The run's id, which is Prefect's where the run is a flow."""
         return self.account.run_id
 
     @contextmanager
     def continue_on_error(self) -> Iterator[None]:
-        """A failure here is kept for the end, and the other corpora and models go on."""
+        """Keep a failure in this block for the end, so that the other corpora and models go on."""
         try:
             yield
         except FairsayError as error:
             self.problems.append(error)
         except Exception as error:
             log.debug("Unexpected failure", exc_info=True)
-            self.problems.append(FairsayError(f"{type(error).__name__}: {first_line(error)}"))
+            self.problems.append(InternalError.of(error))
 
     @contextmanager
     def recorded(self, checkers: Sequence[Checker], selections: Sequence[Selection]) -> Iterator[None]:
-        """Keep the run in `runs`, and end in an error if anything was left undone."""
+        """Record the run in `runs`, and end in an error if anything was left undone."""
         used = [checker for checker in checkers if any(checker.last.kind in s.kinds for s in selections)]
         if selections and not used:
             self.problems.append(UsageError("None of these strategies fits the items of these corpora."))
@@ -75,9 +79,11 @@ class Run:
 
 
 class UnfinishedRunError(FairsayError):
-    """`run` holds what did finish."""
+    """All of a run's problems as one error. `run` holds what did finish."""
 
     def __init__(self, run: Run) -> None:
-        super().__init__("\n".join(dict.fromkeys(map(str, run.problems))))
+        messages = dict.fromkeys(str(problem) for problem in run.problems)
+        excerpts = dict.fromkeys(problem.excerpt for problem in run.problems if problem.excerpt)
+        super().__init__("\n".join(messages), excerpt="\n".join(excerpts))
         self.run = run
         self.exit_status = max(problem.exit_status for problem in run.problems)

@@ -10,7 +10,7 @@ VOTE = (Path(__file__).parent / "vote.sql").read_text(encoding="utf-8")
 
 
 def score(workspace: Workspace) -> bool:
-    """Whether there was anything to do."""
+    """Vote on every part of `traces` that has no current verdicts, and return whether there was any."""
     worked = False
     with workspace.guard(), workspace.lock("derive"), database.scratch() as db:
         for traces in workspace.parts("traces"):

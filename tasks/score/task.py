@@ -1,3 +1,5 @@
+"""The scoring stage as a Prefect task."""
+
 from prefect import State, task
 
 from fairsay.tasks.calls.task import STAGE, finished
@@ -7,4 +9,5 @@ from fairsay.tasks.store.workspace import Workspace
 
 @task(task_run_name="score {model}", **STAGE)
 def score(workspace: Workspace, model: str) -> State[None]:
+    """Turn traces into verdicts. `model` only names the task's run."""
     return finished(worked=stage.score(workspace))

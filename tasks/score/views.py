@@ -12,9 +12,13 @@ import duckdb
 
 from fairsay import data
 from fairsay.tasks.files.atomic import atomically
+from fairsay.tasks.method.errors import StoppedError
 from fairsay.tasks.method.hashing import digest
-from fairsay.tasks.store import database
+from fairsay.tasks.score.stage import score
+from fairsay.tasks.store import damage, database, parts
 from fairsay.tasks.store.database import Connection, literal, pattern
+from fairsay.tasks.store.migrations import UNFINISHED
+from fairsay.tasks.store.parts import LOGS
 from fairsay.tasks.store.schemas import SCHEMAS
 from fairsay.tasks.store.workspace import Workspace
 
@@ -24,14 +28,55 @@ PUBLISHED = Path(data.__file__).parent / "published.csv"
 
 
 def definitions() -> dict[str, str]:
-    """Each view's query, after those that it reads."""
+    """Return each view's query, after those that it reads."""
     queries = {path.stem: path.read_text(encoding="utf-8") for path in sorted(SQL.glob("*.sql"))}
     reads = {name: {*re.findall(r"(?:from|join) (\w+)\s", query)} & {*queries} for name, query in queries.items()}
     return {name: queries[name] for name in TopologicalSorter(reads).static_order()}
 
 
 def connect(workspace: Workspace) -> Connection:
-    """Read-only, and safe to keep open during a run. The file is written anew after a move or an upgrade."""
+    """Check the parts, and open the views read-only. The connection can stay open during a run."""
+    with workspace.guard():
+        _check_parts(workspace)
+        _recover_killed_runs(workspace)
+        return _open(workspace)
+
+
+@contextmanager
+def reading(workspace: Workspace, **variables: str | None) -> Iterator[Connection]:
+    """Connect, and set the views' variables `run`, `parser` and `published`, which docs/sql.md describes."""
+    with workspace.guard(), connect(workspace) as connection:
+        for name, value in variables.items():
+            if value is not None:
+                connection.execute(f"set variable {name} = {literal(value)}")
+        yield connection
+
+
+def _check_parts(workspace: Workspace) -> None:
+    """A reader stops at new damage, unless it can mend it, and is warned for as long as rows are missing."""
+    found = workspace.set_aside_damaged()
+    if any(path.parent.name == "verdicts" for path in found):
+        score(workspace)
+    if found and workspace.for_reading:
+        missing = {path.name for path in damage.unmended(workspace.root)}
+        if lost := [path for path in found if path.name in missing]:
+            raise StoppedError("\n".join(map(damage.describe, lost)))
+    if found or workspace.for_reading:
+        workspace.warn_of_damage(found)
+
+
+def _recover_killed_runs(workspace: Workspace) -> None:
+    """What a killed run paid for shows in `calls` and `runs` without waiting for the next run."""
+    root = workspace.root
+    if parts.is_writable(root) and (any(root.glob("journal/*/*.jsonl")) or any(root.glob(f"{UNFINISHED}/*"))):
+        from fairsay.tasks.store import attempts  # It imports PyArrow, which would slow every query's start.
+
+        with suppress(OSError):  # A full disk must not keep anyone from reading.
+            attempts.recover(workspace)
+
+
+def _open(workspace: Workspace) -> Connection:
+    """The file is written anew after a move or an upgrade."""
     path = workspace.root / FILE
     stamp = digest(list(_statements(workspace)), PUBLISHED.read_text(encoding="utf-8"))
     with suppress(duckdb.Error):
@@ -49,18 +94,8 @@ def connect(workspace: Workspace) -> Connection:
         return connection
 
 
-@contextmanager
-def reading(workspace: Workspace, **variables: str | None) -> Iterator[Connection]:
-    """The views read the variables `run`, `parser` and `published`, as docs/sql.md describes."""
-    with workspace.guard(), connect(workspace) as connection:
-        for name, value in variables.items():
-            if value is not None:
-                connection.execute(f"set variable {name} = {literal(value)}")
-        yield connection
-
-
 def _write(path: Path, workspace: Workspace, stamp: str) -> None:
-    """By rename, since any reader blocks a writer."""
+    """Replace the file by a rename, since any reader blocks a writer."""
     # Built elsewhere, as DuckDB cannot write a database under a path with a question mark in it.
     with tempfile.TemporaryDirectory(prefix="fairsay-") as folder, atomically(path) as draft:
         with database.connect(Path(folder) / FILE) as connection:
@@ -78,14 +113,18 @@ def _define(connection: Connection, workspace: Workspace) -> None:
 
 
 def _statements(workspace: Workspace) -> Iterator[str]:
-    for dataset in SCHEMAS:
-        parts = pattern(workspace.root / dataset, "*.parquet")
-        # Calls are never superseded.
-        newest = rf"filename in (select max(file) from glob({parts}) group by split_part(parse_filename(file), '.', 1))"
-        yield (
-            f"create view stored.{dataset} as from {database.read(workspace.root / dataset)} "
-            f"where {'true' if dataset == 'calls' else newest}"
-        )
-    yield (SQL.parent / "macros.sql").read_text(encoding="utf-8")
+    files = {dataset: pattern(workspace.root / dataset, "*.parquet") for dataset in SCHEMAS}
+    for dataset, schema in SCHEMAS.items():
+        live = database.sql_file("live_log_parts" if dataset in LOGS else "live_parts")
+        # The live parts are listed before the scan lists its files, so the scan cannot lack one of them.
+        yield f"""
+            create view stored.{dataset} as
+            select parts.* from (with files as (from glob({files[dataset]})) {live}) as live
+            join {database.scan(files[dataset], schema)} as parts on parts.filename = live.file
+        """
+    all_items = database.scan(files["items"], SCHEMAS["items"])
+    yield f"create view stored.item_versions as select *, filename as part from {all_items}"
+    for name in ("stored.sql", "macros.sql"):
+        yield (SQL.parent / name).read_text(encoding="utf-8")
     for name, query in definitions().items():
         yield f"create view {name} as {query}"

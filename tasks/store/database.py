@@ -8,21 +8,31 @@ from pathlib import Path
 
 import duckdb
 
-from fairsay.tasks.store.schemas import SCHEMAS
+from fairsay.tasks.store import damage, parts
+from fairsay.tasks.store.schemas import SCHEMAS, Schema
 
 Connection = duckdb.DuckDBPyConnection
 
+# With the last, the views' choice of live parts reaches the scan however many there are. So a superseded part is
+# never opened, and deleting it cannot fail a query that has listed it.
+_SETTINGS = """
+    set autoinstall_known_extensions = false;
+    set enable_progress_bar = false;
+    set global dynamic_or_filter_threshold = 10000
+"""
+
 
 def connect(file: Path | str = ":memory:", *, read_only: bool = False) -> Connection:
+    """Open a DuckDB database that downloads nothing and prints nothing."""
     connection = duckdb.connect(file, read_only)
-    # Not as `config`: a user's own connection to the same file, in this process, would then be refused.
-    connection.execute("set autoinstall_known_extensions = false; set enable_progress_bar = false")
+    # Not as `config`: a user's connection to the same file, in this process, would then be refused.
+    connection.execute(_SETTINGS)
     return connection
 
 
 @contextmanager
 def scratch() -> Iterator[Connection]:
-    """A database for one step of work. It spills to disk, so memory does not grow with the corpus."""
+    """Open a database for one step of work. It spills to disk, so memory does not grow with the corpus."""
     with tempfile.TemporaryDirectory(prefix="fairsay-") as spill, connect() as connection:
         connection.execute(f"set temp_directory = {literal(spill)}; set enable_external_file_cache = false")
         threads = min(4, connection.sql("select current_setting('threads')").fetchall()[0][0])
@@ -30,31 +40,49 @@ def scratch() -> Iterator[Connection]:
         yield connection
 
 
+def sql_file(name: str) -> str:
+    """Return the text of a query in the store's `sql/`."""
+    return (Path(__file__).parent / "sql" / f"{name}.sql").read_text(encoding="utf-8")
+
+
 def literal(value: object) -> str:
+    """Quote a value as an SQL string."""
     return "'" + str(value).replace("'", "''") + "'"
 
 
 def pattern(path: Path, inside: str = "") -> str:
-    """DuckDB reads every path as a glob."""
+    """Quote a path, and a glob inside it, for DuckDB, which reads every path as a glob."""
     return literal(Path(glob.escape(str(path))) / inside)
 
 
 def read(*paths: Path) -> str:
-    """Return SQL for the paths as one table. A folder stands for all its files.
+    """Return SQL for Parquet files as one table. A dataset's folder stands for its live parts.
 
-    Parts of a dataset get the columns that `schemas.py` has today, with NULL in those that an older part lacks.
+    Parts are checked against their checksums. They get the columns that `schemas.py` has today, with NULL in those
+    that an older part lacks.
     """
-    names = ", ".join(pattern(path, "*.parquet" if path.is_dir() else "") for path in paths)
-    dataset = (paths[0] if paths[0].is_dir() else paths[0].parent).name
+    files = []
+    for path in paths:
+        if path.is_dir():
+            files += [path / parts.SEED, *(part.path for part in parts.live(parts.listed(path)))]
+        else:
+            files.append(path)
+    schema = SCHEMAS.get(files[0].parent.name)
+    if schema:
+        damage.require_intact(files)
+    return scan(f"[{', '.join(map(pattern, files))}]", schema)
+
+
+def scan(patterns: str, schema: Schema | None) -> str:
+    """Return SQL that reads the files of quoted patterns, unchecked, with the schema's columns if there is one."""
+    if schema is None:
+        return f"read_parquet({patterns}, hive_partitioning = false)"
     # `union_by_name` would do the same, but it opens every file before a query starts.
-    columns = ", ".join(
-        f"'{name}': {{name: '{name}', type: '{type_}', default_value: null}}"
-        for name, type_ in SCHEMAS.get(dataset, {}).items()
-    )
-    schema = f", schema = map {{{columns}}}" if columns else ""
-    return f"read_parquet([{names}], hive_partitioning = false{schema})"
+    columns = (f"'{name}': {{name: '{name}', type: '{type_}', default_value: null}}" for name, type_ in schema.items())
+    return f"read_parquet({patterns}, hive_partitioning = false, schema = map {{{', '.join(columns)}}})"
 
 
 def copy(connection: Connection, query: str, path: Path) -> None:
+    """Write a query's result to a Parquet file."""
     options = "format parquet, compression zstd, row_group_size 20000, use_tmp_file false"
     connection.execute(f"copy ({query}) to {literal(path)} ({options})")

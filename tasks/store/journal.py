@@ -1,12 +1,13 @@
 """A reply is appended here as it arrives, and later sealed into a part of `calls`.
 
-A journal file becomes the part of the same name, so sealing it twice stores nothing twice.
+The part's fingerprint is the journal file's name, so sealing a file twice stores nothing twice.
 """
 
 import json
 import logging
 import time
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import FileIO
@@ -14,8 +15,7 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from fairsay.tasks.files.atomic import atomically
-from fairsay.tasks.store import rows
+from fairsay.tasks.store import locks, parts, rows, upkeep
 from fairsay.tasks.store.schemas import SCHEMAS
 from fairsay.tasks.store.workspace import Workspace
 
@@ -31,17 +31,20 @@ class Journal:
     def __init__(self, workspace: Workspace, identity: str) -> None:
         self._workspace = workspace
         self._folder = workspace.root / "journal" / identity
+        self._group = f"{identity}-{parts.LOG}"
         self._file: FileIO | None = None
         self._rows = 0
         self._opened = 0.0
 
     def append(self, row: rows.Row) -> None:
+        """Write a row of `calls` as one line: its JSON, a tab and a checksum."""
         if self._file is None:
             self._folder.mkdir(parents=True, exist_ok=True)
             self._file = FileIO(self._folder / f"{uuid.uuid4().hex}.jsonl", "a")
             self._rows, self._opened = 0, time.monotonic()
+        content = json.dumps(row, ensure_ascii=False).encode(errors="replace")
         # The line end comes first, so that a line torn by a full disk cannot spoil the next.
-        line = ("\n" + json.dumps(row, ensure_ascii=False)).encode(errors="replace")
+        line = b"\n%b\t%b" % (content, _checksum(content))
         while line:
             line = line[self._file.write(line) :]
         self._rows += 1
@@ -49,20 +52,25 @@ class Journal:
             self.seal()
 
     def seal(self) -> None:
+        """Turn each of the journal's files into a part of `calls`."""
         if self._file is not None:
             self._file.close()
             self._file = None
         for path in self._folder.glob("*.jsonl"):
-            part = self._workspace.root / "calls" / f"{self._folder.name}-{path.stem}.000001.calls.parquet"
-            if not part.exists():
-                with atomically(part) as draft:
+            stored = parts.listed(self._workspace.root / "calls", f"{self._group}.")
+            if path.stem not in {part.fingerprint for part in stored}:
+                with self._workspace.publish("calls", self._group, path.stem) as draft:
                     rows.write(draft, SCHEMAS["calls"], _whole_lines(path))
             path.unlink()
+
+    def merge(self) -> None:
+        """Merge the model's small parts. Seal first: a merger no longer tells which files it came from."""
+        upkeep.merge_small_parts(self._workspace.root / "calls", self._group)
 
 
 @contextmanager
 def turn(workspace: Workspace, identity: str, name: str) -> Iterator[Journal]:
-    """Runs take turns on a model, so no key is asked for twice. The system frees a dead run's lock."""
+    """Wait for a model and yield its journal. Runs take turns on a model, so no key is asked for twice."""
     lock = workspace.lock(f"model-{identity}")
     try:
         lock.acquire(blocking=False)
@@ -72,6 +80,7 @@ def turn(workspace: Workspace, identity: str, name: str) -> Iterator[Journal]:
     journal = Journal(workspace, identity)
     try:
         journal.seal()
+        journal.merge()
         yield journal
     finally:
         try:
@@ -81,18 +90,25 @@ def turn(workspace: Workspace, identity: str, name: str) -> Iterator[Journal]:
 
 
 def recover(workspace: Workspace) -> None:
-    """Seal what killed runs left behind."""
+    """Seal the journals that killed runs left behind."""
     for identity in {path.parent.name for path in (workspace.root / "journal").glob("*/*.jsonl")}:
-        try:
-            with workspace.lock(f"model-{identity}").acquire(blocking=False):
+        with locks.if_free(workspace.root, f"model-{identity}") as free:
+            if free:
                 Journal(workspace, identity).seal()
-        except Timeout:
-            continue
+
+
+def _checksum(content: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(content)
 
 
 def _whole_lines(path: Path) -> Iterator[rows.Row]:
-    for line in path.read_bytes().split(b"\n"):
+    for line in filter(None, path.read_bytes().split(b"\n")):
+        content, tab, checksum = line.partition(b"\t")
         try:
-            yield json.loads(line)
+            row = json.loads(content)
         except ValueError:
-            continue  # Torn by a kill or a full disk: that call counts as in flight.
+            row = None
+        if isinstance(row, dict) and (not tab or checksum == _checksum(content)):  # Format 1 wrote no checksum.
+            yield row
+        else:
+            log.warning("A reply in %s is torn or damaged. Its call is made again when a run needs it.", path)

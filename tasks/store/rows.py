@@ -18,6 +18,7 @@ BATCH = 4096
 
 
 def select(connection: Connection, query: str) -> Iterator[dict[str, Any]]:
+    """Yield a query's rows as dictionaries."""
     with connection.cursor() as cursor:
         names = [column[0] for column in cursor.execute(query).description]
         while batch := cursor.fetchmany(BATCH):
@@ -25,12 +26,14 @@ def select(connection: Connection, query: str) -> Iterator[dict[str, Any]]:
 
 
 def load(connection: Connection, table: str, schema: Schema, rows: Iterable[Row]) -> None:
+    """Make a table of the rows. A column that a row lacks is NULL."""
     connection.execute(f"create or replace table {table} as {empty_select(schema)}")
     for batch in _tables(schema, rows):
         connection.from_arrow(batch).insert_into(table)
 
 
 def write(path: Path, schema: Schema, rows: Iterable[Row]) -> None:
+    """Write the rows to a Parquet file. A column that a row lacks is NULL."""
     with path.open("wb") as file, pq.ParquetWriter(file, _arrow(empty_select(schema)), compression="zstd") as writer:
         for batch in _tables(schema, rows):
             writer.write_table(batch)

@@ -66,7 +66,7 @@ RUNS = (
     | {"selection": "struct(corpus varchar, version varchar, item_limit bigint)[]"}
     | {"calls_made": "bigint", "calls_reused": "bigint", "calls_failed": "bigint", "cost": "double"}
 )
-"""The record of each run. `parameters`, `versions` and `stages` are JSON."""
+"""One row as an attempt at a run starts, and one as it ends. `parameters`, `versions` and `stages` are JSON."""
 
 SCHEMAS: dict[str, Schema] = {
     "items": ITEMS,

@@ -1,133 +1,149 @@
-"""The folder that holds all results, as immutable Parquet parts.
-
-A part is named `GROUP.SEQUENCE.FINGERPRINT.parquet`. The highest sequence of a group is current, so
-a result is replaced by adding a file, and no file changes under a reader.
-"""
+"""The folder that holds all results, as immutable Parquet parts. `parts.py` has the rules of their names."""
 
 import errno
-import json
 import logging
 import os
 import shutil
-import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import duckdb
 
-from fairsay.tasks.files.atomic import atomically, write_json
+from fairsay.tasks.files.atomic import atomically
 from fairsay.tasks.method.errors import StoppedError, UsageError
-from fairsay.tasks.store import database
+from fairsay.tasks.store import damage, database, locks, migrations, parts
+from fairsay.tasks.store.migrations import MARKER
+from fairsay.tasks.store.parts import LOGS, SEED, TOMBSTONE, Part
 from fairsay.tasks.store.schemas import SCHEMAS, empty_select
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
+__all__ = ["DEFAULT", "GRACE_SECONDS", "MARKER", "PRIVATE", "SEED", "Part", "Workspace", "default_root"]
+
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
 DEFAULT = "fairsay-workspace"
 PRIVATE = "private"  # The folder for the calls of `check`.
-MARKER = "workspace.json"
-SEED = "0.0.schema.parquet"  # No rows. It sorts first, gives a folder its columns, and keeps a glob from being empty.
 GRACE_SECONDS = 24 * 3600  # A query that is under way may still read a superseded part.
+PRIVATE_GRACE_SECONDS = 600  # Only checks read `private/`, and each of their queries is brief.
 
-
-class Part(NamedTuple):
-    path: Path
-    group: str
-    sequence: int
-    fingerprint: str
+_QUERY_MISTAKES = (
+    duckdb.ParserException,
+    duckdb.BinderException,
+    duckdb.CatalogException,
+    duckdb.OutOfMemoryException,
+    duckdb.InterruptException,
+)
 
 
 def default_root() -> Path:
+    """Return where the workspace is when no option names it."""
     return Path(os.environ.get("FAIRSAY_WORKSPACE") or DEFAULT)
 
 
 @dataclass(frozen=True)
 class Workspace:
+    """A folder of datasets, which any number of runs and readers can share."""
+
     root: Path
     caches: tuple["Workspace", ...] = ()  # For a throwaway workspace: where its calls are. The first takes new ones.
+    for_reading: bool = field(default=False, compare=False)  # No run follows, to make again what is damaged.
+
+    @classmethod
+    def open(cls, root: Path | str | None = None, *, create: bool = True) -> "Workspace":
+        """Open a workspace and bring it to today's format. Without `create` it must exist, and may be read-only."""
+        workspace = cls(Path(root or default_root()).expanduser().resolve(), for_reading=not create)
+        if os.sep != "\\" and "\\" in str(workspace.root):
+            raise UsageError(f"{workspace.root} has a backslash in its path, which DuckDB takes for a slash.")
+        try:
+            with workspace.guard():
+                workspace._prepare(create)
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise UsageError(f"Cannot open the workspace {workspace.root}: {error}") from None
+        return workspace
 
     @property
     def call_stores(self) -> tuple["Workspace", ...]:
+        """The workspaces whose calls this one reuses. The first takes new calls."""
         return self.caches or (self,)
 
     @contextmanager
     def throwaway(self, *others: "Workspace") -> Iterator["Workspace"]:
-        """A workspace for derived parts that nobody keeps, over the calls of this one and the others."""
-        (self.root / "scratch").mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.root / "scratch") as folder:
-            for dataset in SCHEMAS:
-                (Path(folder) / dataset).mkdir()
-                shutil.copyfile(self.root / dataset / SEED, Path(folder) / dataset / SEED)
-            yield Workspace(Path(folder), (self, *others))
-
-    @classmethod
-    def open(cls, root: Path | str | None = None, *, create: bool = True) -> "Workspace":
-        workspace = cls(Path(root or default_root()).expanduser().resolve())
-        marker = workspace.root / MARKER
-        if not create and not marker.exists():
-            raise UsageError(f"There is no workspace at {workspace.root}. Start one with `fairsay run`.")
+        """Yield a workspace for derived parts that nobody keeps, over the calls of this one and the others."""
+        folder = self.root / "scratch" / uuid.uuid4().hex
+        with self.guard():
+            self._clear_after_checks()
+            in_use = self.lock(locks.SCRATCH + folder.name)
+            in_use.acquire()
         try:
-            with workspace.guard():
-                if not marker.exists():
-                    if any(path.name[0] != "." and path != marker for path in workspace._foreign()):
-                        raise UsageError(f"{workspace.root} holds other files. Name an empty or new folder.")
-                    write_json(marker, {"format": FORMAT_VERSION})
-                if (version := json.loads(marker.read_bytes())["format"]) > FORMAT_VERSION:
-                    raise UsageError(f"{workspace.root} has format {version}, which needs a newer fairsay.")
-                workspace._seed()
-        except (OSError, ValueError, KeyError) as error:
-            raise UsageError(f"Cannot open the workspace {workspace.root}: {error}") from None
-        return workspace
+            with self.guard():
+                for dataset in SCHEMAS:
+                    (folder / dataset).mkdir(parents=True)
+                    shutil.copyfile(self.root / dataset / SEED, folder / dataset / SEED)
+            yield Workspace(folder, (self, *others))
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+            Path(in_use.lock_file).unlink(missing_ok=True)
+            in_use.release()
 
     def parts(self, dataset: str, prefix: str = "") -> list[Part]:
-        """The current part of each group that starts with the prefix."""
-        return list({part.group: part for part in self._all(dataset, prefix)}.values())
+        """List the live parts whose group starts with the prefix."""
+        current = parts.live(parts.listed(self.root / dataset, prefix))
+        return [part for part in current if part.fingerprint != TOMBSTONE]
 
     def current(self, dataset: str, group: str) -> Part | None:
+        """Return a group's live part, if it has one."""
         return next(iter(self.parts(dataset, f"{group}.")), None)
 
     def has(self, dataset: str, group: str, fingerprint: str) -> bool:
+        """Tell whether a group's live part was made from the inputs with this fingerprint."""
         part = self.current(dataset, group)
         return part is not None and part.fingerprint == fingerprint
 
-    @contextmanager
-    def publish(self, dataset: str, group: str, fingerprint: str) -> Iterator[Path]:
-        part = self.current(dataset, group)
-        sequence = part.sequence + 1 if part else 1
-        with atomically(self.root / dataset / f"{group}.{sequence:06}.{fingerprint}.parquet") as draft:
-            yield draft
+    def publish(self, dataset: str, group: str, fingerprint: str) -> AbstractContextManager[Path]:
+        """Yield a place to write a group's next part. It replaces the others, except in `calls` and `runs`."""
+        sequence = parts.next_sequence(self.root / dataset, group)
+        return parts.writing(self.root / dataset, group, sequence, fingerprint, sequence if dataset in LOGS else 0)
 
     def lock(self, name: str) -> "BaseFileLock":
-        from filelock import FileLock  # Readers take no lock, and start sooner without it.
-
-        (self.root / "locks").mkdir(exist_ok=True)
-        return FileLock(self.root / "locks" / name)
+        """Return the workspace's lock of that name, not yet acquired."""
+        return locks.lock(self.root, name)
 
     def tidy(self) -> None:
-        """Set torn parts aside, and delete what nothing can still be reading or writing."""
-        for name in self._set_aside(thorough=False):
-            log.warning("%s was damaged, and is now in damaged/. What it held is made again when needed.", name)
-        expired = time.time() - GRACE_SECONDS
-        for dataset in SCHEMAS:
-            current = {part.group: part.path for part in self.parts(dataset)}
-            old = [(part.path, current.get(part.group, part.path)) for part in self._all(dataset)]
-            for path, successor in old:
-                if path != successor and _modified(successor) < expired:
-                    path.unlink(missing_ok=True)
-            for draft in (self.root / dataset).glob(".*.tmp"):
-                if _modified(draft) < expired:
-                    draft.unlink(missing_ok=True)
+        """Set damaged parts aside, say what is missing, and delete what nothing can still be reading or writing."""
+        from fairsay.tasks.store import upkeep  # Readers start sooner without it.
+
+        self.warn_of_damage(self.set_aside_damaged())
+        upkeep.delete_expired(self.root, PRIVATE_GRACE_SECONDS if self._is_private else GRACE_SECONDS)
+        locks.sweep(self.root, locks.RUN)
+
+    def set_aside_damaged(self, datasets: Iterable[str] = SCHEMAS, prefix: str = "") -> list[Path]:
+        """Check every part that can be read against its checksum, and return those that were set aside."""
+        found: list[Path] = []
+        for dataset in datasets:
+            while damaged := [path for path in self._readable(dataset, prefix) if not damage.is_intact(path)]:
+                found += self._set_aside(damaged)  # The sources of a damaged merger are live again, so look again.
+        return found
+
+    def warn_of_damage(self, found: Iterable[Path] = ()) -> None:
+        """Log the parts that were just found damaged, and the earlier ones whose rows are still missing."""
+        missing = {path.name: path for path in damage.unmended(self.root)}
+        for path in found:
+            if path.name not in missing:
+                log.warning("%s/%s was damaged, and nothing is missing for it.", path.parent.name, path.name)
+        for path in missing.values():
+            log.warning("%s", damage.describe(path))
+        if missing:
+            log.warning("Deleting %s ends this warning.", self.root / damage.FOLDER)
 
     @contextmanager
     def guard(self) -> Iterator[None]:
-        """Turn a full disk or a damaged part into a message."""
+        """Turn a full disk, a read-only one or a damaged part into a message."""
         try:
             yield
         except RuntimeError as error:
@@ -135,24 +151,38 @@ class Workspace:
                 raise KeyboardInterrupt from None
             raise
         except (OSError, duckdb.Error) as error:
-            if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
+            if _reports(error, errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise StoppedError(f"The disk is full, under {self.root} or the temporary folder.") from None
-            reading = isinstance(error, duckdb.Error) and not isinstance(error, _QUERY_MISTAKES)
-            if reading and (damaged := self._set_aside(thorough=True)):
-                names = ", ".join(damaged)
-                raise StoppedError(f"{names} was damaged, and is now in damaged/. Nothing else is lost.") from None
+            if _reports(error, errno.EROFS, errno.EACCES, errno.EPERM) and str(self.root) in str(error):
+                raise UsageError(f"The workspace {self.root} is read-only or closed to you: {error}") from None
+            if isinstance(error, duckdb.Error) and not isinstance(error, _QUERY_MISTAKES):
+                files = [path for dataset in SCHEMAS for path in sorted((self.root / dataset).glob("*.parquet"))]
+                if damaged := self._set_aside([path for path in files if not damage.is_intact(path, decode=True)]):
+                    raise StoppedError("\n".join(map(damage.describe, damaged))) from None
             raise
 
-    def _foreign(self) -> list[Path]:
-        listed = list(self.root.iterdir()) if self.root.exists() else []
-        return [] if (self.root / MARKER).exists() else listed  # Another run may have just made the workspace.
+    @property
+    def _is_private(self) -> bool:
+        return self.root.name == PRIVATE and (self.root.parent / MARKER).exists()
 
-    def _all(self, dataset: str, prefix: str = "") -> Iterator[Part]:
-        folder = self.root / dataset
-        for name in sorted(name for name in os.listdir(folder) if name.startswith(prefix)):
-            match name.split("."):
-                case [group, sequence, fingerprint, "parquet"] if name != SEED and sequence.isdigit():
-                    yield Part(folder / name, group, int(sequence), fingerprint)
+    def _prepare(self, create: bool) -> None:
+        marker = self.root / MARKER
+        if not marker.exists():
+            if not create:
+                raise UsageError(f"There is no workspace at {self.root}. Start one with `fairsay run`.")
+            others = [path for path in self.root.glob("*") if path.name[0] != "."]
+            if not marker.exists():  # Another run may have just made the workspace.
+                if others:
+                    raise UsageError(f"{self.root} holds other files. Name an empty or new folder.")
+                migrations.mark(self.root, len(migrations.MIGRATIONS))
+        steps = migrations.pending(self.root)
+        if not parts.is_writable(self.root):
+            if create:
+                raise UsageError(f"The workspace {self.root} is read-only. Copy it, or name another with --workspace.")
+            return  # The views read every format as it is.
+        self._seed()
+        if steps:
+            migrations.migrate(self.root)
 
     def _seed(self) -> None:
         if missing := [dataset for dataset in SCHEMAS if not (self.root / dataset / SEED).exists()]:
@@ -161,50 +191,27 @@ class Workspace:
                     with atomically(self.root / dataset / SEED) as draft:
                         database.copy(connection, empty_select(SCHEMAS[dataset]), draft)
 
-    def _set_aside(self, *, thorough: bool) -> list[str]:
-        parts = [path for dataset in SCHEMAS for path in (self.root / dataset).glob("*.parquet")]
-        damaged = [path.relative_to(self.root) for path in parts if not _sound(path, thorough)]
+    def _readable(self, dataset: str, prefix: str) -> list[Path]:
+        stored = parts.listed(self.root / dataset, prefix)
+        readable = stored if dataset == "items" else parts.live(stored)  # A past run reads its version of a corpus.
+        return [self.root / dataset / SEED, *(part.path for part in readable)]
+
+    def _set_aside(self, damaged: list[Path]) -> list[Path]:
         for path in damaged:
-            (self.root / "damaged" / path.parent).mkdir(parents=True, exist_ok=True)
-            (self.root / path).replace(self.root / "damaged" / path)
-        self._seed()
-        return [str(path) for path in damaged]
+            damage.set_aside(path)
+            self._seed()
+        return damaged
+
+    def _clear_after_checks(self) -> None:
+        """Every reader of `private/` holds a throwaway, so with none in use its superseded parts can go at once."""
+        from fairsay.tasks.store import upkeep
+
+        stale = [part for dataset in LOGS for part in parts.superseded(parts.listed(self.root / dataset))]
+        if upkeep.clear_scratch(self.root) and self._is_private:
+            for part in stale:
+                part.path.unlink(missing_ok=True)
 
 
-_QUERY_MISTAKES = (
-    duckdb.ParserException,
-    duckdb.BinderException,
-    duckdb.CatalogException,
-    duckdb.ConversionException,
-    duckdb.OutOfMemoryException,
-    duckdb.InterruptException,
-)
-
-
-def _modified(path: Path) -> float:
-    try:
-        return path.stat().st_mtime
-    except FileNotFoundError:
-        return time.time()
-
-
-def _sound(path: Path, thorough: bool) -> bool:
-    try:
-        with path.open("rb") as file:
-            file.seek(max(0, path.stat().st_size - 4))
-            if file.read() != b"PAR1":
-                return False
-            return not thorough or _decodes(path)
-    except FileNotFoundError:  # Another run has just tidied it away.
-        return True
-
-
-def _decodes(path: Path) -> bool:
-    with database.connect() as connection:
-        try:
-            connection.execute(f"select max(hash(columns(*))) from {database.read(path)}")
-        except duckdb.OutOfMemoryException:
-            raise
-        except duckdb.Error:
-            return False
-    return True
+def _reports(error: Exception, *codes: int) -> bool:
+    """DuckDB passes on the system's words for an error, and not its number."""
+    return any(os.strerror(code) in str(error) for code in codes)

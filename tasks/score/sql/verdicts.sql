@@ -1,10 +1,6 @@
 -- One row per checker, item and parser. With the variable `run` set, only that run's checkers and selection.
 with asked as (
-    select
-        checker_ids,
-        unnest(selection) as chosen
-    from stored.runs
-    where run_id = getvariable('run')
+    select * from stored.run_corpora
 ),
 
 asked_items as (
@@ -13,7 +9,7 @@ asked_items as (
         getvariable('run') is null
         or exists (
             select 1 from asked
-            where asked.chosen['corpus'] = items.corpus and coalesce(items.rank < asked.chosen['item_limit'], true)
+            where asked.corpus = items.corpus and coalesce(items.rank < asked.item_limit, true)
         )
 ),
 

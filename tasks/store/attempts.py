@@ -1,0 +1,71 @@
+"""The records in `runs`. A run that is retried or resumed has several attempts, each with a start and an end.
+
+An attempt's calls and cost are counted in `calls`, so the two datasets agree however it ended.
+"""
+
+from pathlib import Path
+
+from fairsay.tasks.store import database, journal, locks, parts, rows, upkeep
+from fairsay.tasks.store.migrations import UNFINISHED
+from fairsay.tasks.store.schemas import SCHEMAS
+from fairsay.tasks.store.workspace import Workspace
+
+KILLED = "Its process was killed, or could not record its end."
+
+
+def record_start(workspace: Workspace, attempt: rows.Row) -> None:
+    """Record that an attempt has started. The caller holds the run's lock."""
+    mark = _mark(workspace, attempt["run_id"])
+    mark.parent.mkdir(exist_ok=True)
+    mark.touch()
+    _append(workspace, attempt)
+
+
+def record_end(workspace: Workspace, attempt: rows.Row) -> None:
+    """Record that an attempt has ended, with the calls that it stored."""
+    journal.recover(workspace)
+    _append(workspace, {**attempt, **_spending(workspace, attempt), "ended_at": attempt["ended_at"]})
+    _mark(workspace, attempt["run_id"]).unlink(missing_ok=True)
+
+
+def recover(workspace: Workspace, holding: str | None = None) -> None:
+    """Seal the journals of killed runs, and record their ends. `holding` is the run whose lock the caller has."""
+    journal.recover(workspace)
+    for mark in list((workspace.root / UNFINISHED).glob("*")):
+        if mark.name == holding:
+            _record_killed(workspace, mark.name)
+            continue
+        with locks.if_free(workspace.root, locks.RUN + mark.name) as free:
+            if free:
+                _record_killed(workspace, mark.name)
+
+
+def _record_killed(workspace: Workspace, run_id: str) -> None:
+    journal.recover(workspace)  # It may have died since the last look.
+    with database.connect() as connection:
+        connection.execute(f"create view runs as from {database.read(workspace.root / 'runs')}")
+        cursor = connection.execute(database.sql_file("unfinished_attempts"), {"run_id": run_id})
+        unfinished = cursor.to_arrow_table().to_pylist()
+    for attempt in unfinished:
+        _append(workspace, attempt | _spending(workspace, attempt) | {"status": "stopped", "problem": KILLED})
+    _mark(workspace, run_id).unlink(missing_ok=True)
+
+
+def _spending(workspace: Workspace, attempt: rows.Row) -> dict[str, object]:
+    """Count an attempt's calls and cost, and find the time of its last reply."""
+    span = {"run_id": attempt["run_id"], "since": attempt["started_at"], "until": attempt.get("next_started_at")}
+    with database.connect() as connection:
+        connection.execute(f"create view calls as from {database.read(workspace.root / 'calls')}")
+        [(calls, cost, last_reply)] = connection.execute(database.sql_file("spending"), span).fetchall()
+    return {"calls_made": calls, "cost": cost, "ended_at": last_reply or attempt["started_at"]}
+
+
+def _append(workspace: Workspace, row: rows.Row) -> None:
+    with workspace.lock("runs"):
+        upkeep.merge_small_parts(workspace.root / "runs", parts.LOG)
+        with workspace.publish("runs", parts.LOG, "record") as draft:
+            rows.write(draft, SCHEMAS["runs"], [row])
+
+
+def _mark(workspace: Workspace, run_id: str) -> Path:
+    return workspace.root / UNFINISHED / run_id

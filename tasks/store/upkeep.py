@@ -1,0 +1,74 @@
+"""Keeping a workspace small: merging small parts, and deleting what nothing can still be reading."""
+
+import shutil
+import time
+from pathlib import Path
+
+from more_itertools import constrained_batches
+
+from fairsay.tasks.store import database, locks, parts
+from fairsay.tasks.store.parts import Part
+from fairsay.tasks.store.schemas import SCHEMAS
+
+MERGE_PARTS = 16  # This many neighbours are merged,
+MERGE_BYTES = 2**20  # if together they are no larger than this. So a merge is always quick.
+
+
+def merge_small_parts(folder: Path, group: str) -> None:
+    """Merge small neighbours in a group of `calls` or `runs`. The caller holds the lock of the group's writers.
+
+    The merger supersedes its sources by its name alone, and they stay for the queries that are under way.
+    """
+    newest_first = reversed(parts.live(parts.listed(folder, f"{group}.")))
+    for batch in constrained_batches(newest_first, MERGE_BYTES, get_len=_size, strict=False):
+        if len(batch) >= MERGE_PARTS:
+            sources = database.read(*(part.path for part in reversed(batch)))
+            merger = parts.writing(folder, group, batch[0].sequence, "merged", batch[-1].first)
+            with database.connect() as connection, merger as draft:
+                database.copy(connection, f"from {sources}", draft)
+
+
+def delete_expired(root: Path, grace_seconds: float) -> None:
+    """Delete the parts that were superseded, and the drafts that were abandoned, longer ago than the grace."""
+    deadline = time.time() - grace_seconds
+    for dataset in SCHEMAS:
+        stored = parts.listed(root / dataset)
+        expired = parts.superseded([part for part in stored if _modified(part.path) < deadline])
+        if dataset == "items" and expired:
+            expired = _repeated_versions(expired, stored)
+        drafts = [path for path in (root / dataset).glob(".*.tmp") if _modified(path) < deadline]
+        for path in [*(part.path for part in expired), *drafts]:
+            path.unlink(missing_ok=True)
+
+
+def clear_scratch(root: Path) -> bool:
+    """Delete the throwaway workspaces of processes that were killed, and return whether none is in use."""
+    folders = list((root / "scratch").glob("*"))
+    held = locks.sweep(root, locks.SCRATCH)
+    for folder in folders:
+        if locks.SCRATCH + folder.name not in held:
+            shutil.rmtree(folder, ignore_errors=True)
+    return not held
+
+
+def _repeated_versions(expired: list[Part], stored: list[Part]) -> list[Part]:
+    """Keep those whose version of a corpus a later part holds too. A past run's figures rest on the others."""
+    groups = {part.group for part in expired}
+    newest = {}
+    with database.connect() as connection:
+        for part in stored:
+            if part.group in groups:
+                version = connection.sql(f"select version from {database.read(part.path)} limit 1").fetchall()
+                newest[part.group, *version] = part
+    return [part for part in expired if part not in newest.values()]
+
+
+def _size(part: Part) -> int:
+    return part.path.stat().st_size
+
+
+def _modified(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except FileNotFoundError:
+        return time.time()
