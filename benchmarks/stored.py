@@ -21,13 +21,14 @@ RENAMED = {
 
 
 def multiply(workspace, models):
-    """The same results under further models' names, part for part."""
+    """Store the same results under further models' names, part for part."""
     with database.scratch() as db:
         for dataset, columns in RENAMED.items():
             for part in workspace.parts(dataset):
                 for copy in range(1, models):
                     query = f"select * replace ({columns.format(copy)}) from {database.read(part.path)}"
-                    database.copy(db, query, part.path.with_name(f"copy{copy}-{part.path.name}"))
+                    with workspace.publish(dataset, f"copy{copy}-{part.group}", part.fingerprint) as draft:
+                        database.copy(db, query, draft)
 
 
 def main():

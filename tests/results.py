@@ -1,7 +1,13 @@
 """Workspaces with literal verdicts, written without running a model."""
 
+import os
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
 from fairsay.tasks.store import rows
 from fairsay.tasks.store.schemas import SCHEMAS
+from fairsay.tasks.store.workspace import GRACE_SECONDS
 
 GOLDS = {True: "unacceptable", False: "acceptable", None: None}
 
@@ -32,8 +38,23 @@ def write_results(workspace, golds, checkers, *, clusters=None, scores=None, cor
         | {"checker_id": name, "parser": "robust", "verdict": GOLDS[verdict], "trace": 0}
         | {"outcome": "unparsed" if verdict is None else "answered", "score": scores and scores[n]}
         | {"explanation": f"The claim mentions point {n}. Related natural fact: " + "a long fact, " * 15}
-        for name, own in checkers.items()
-        for n, verdict in enumerate(own)
+        for name, given in checkers.items()
+        for n, verdict in enumerate(given)
     ]
     put("verdicts", verdicts)
     put("traces", verdicts)
+
+
+def age(folder):
+    """Make every file in a folder older by more than the day for which a superseded part is kept."""
+    for path in folder.rglob("*"):
+        os.utime(path, (0, path.stat().st_mtime - GRACE_SECONDS - 1))
+
+
+def holds(folder, text):
+    """Whether any file in a folder holds the text, Parquet decoded."""
+    for path in filter(Path.is_file, folder.rglob("*")):
+        content = path.read_bytes()
+        if text.encode() in content or (path.suffix == ".parquet" and text in str(pq.read_table(path).to_pylist())):
+            return True
+    return False

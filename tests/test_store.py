@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from fairsay.tasks.store import database, journal, rows
-from fairsay.tasks.store.workspace import GRACE_SECONDS, Workspace
+from fairsay.tasks.store.workspace import Workspace
+from tests.results import age
 from tests.support import write_corpus
 
 
@@ -118,8 +119,7 @@ def test_superseded_parts_are_deleted_only_after_readers_have_had_time(app, endp
     workspace = Workspace.open()
     workspace.tidy()
     assert len(list((workspace.root / "verdicts").iterdir())) == 3
-    [current] = workspace.parts("verdicts")
-    os.utime(current.path, (0, current.path.stat().st_mtime - GRACE_SECONDS - 1))
+    age(workspace.root)
     workspace.tidy()
     assert len(list((workspace.root / "verdicts").iterdir())) == 2
     assert app.outcomes() == {"answered": 6}

@@ -20,7 +20,7 @@ clusters as (
         cluster,
         count(*) as size,
         list_sort(list(distinct kind || coalesce(gold, ''))) as stratum,
-        md5('fairsay' || cluster) as lot
+        md5('fairsay' || cluster) as shuffle_key
     from identified
     group by cluster
 ),
@@ -29,14 +29,15 @@ clusters as (
 spread as (
     select
         *,
-        (row_number() over (partition by stratum order by lot) - 0.5) / count(*) over (partition by stratum) as place
+        (row_number() over (partition by stratum order by shuffle_key) - 0.5)
+        / count(*) over (partition by stratum) as place
     from clusters
 ),
 
 ranked as (
     select
         cluster,
-        (sum(size) over (order by place, lot) - size)::bigint as rank
+        (sum(size) over (order by place, shuffle_key) - size)::bigint as rank
     from spread
 ),
 

@@ -19,7 +19,7 @@ from fairsay.tasks.ingest.catalogue import DATA, catalogue
 from fairsay.tasks.method.errors import UsageError, first_line
 from fairsay.tasks.method.hashing import digest, file_sha256
 from fairsay.tasks.method.vocabulary import Item
-from fairsay.tasks.store import database, rows
+from fairsay.tasks.store import corpus_files, database, rows
 from fairsay.tasks.store.schemas import SCHEMAS
 from fairsay.tasks.store.selection import Selection, corpus_group
 from fairsay.tasks.store.workspace import Workspace
@@ -27,24 +27,44 @@ from fairsay.tasks.store.workspace import Workspace
 log = logging.getLogger(__name__)
 
 _HERE = Path(__file__).parent
+_SAMPLE = DATA / "sample.jsonl"
 _GIVEN = {name: SCHEMAS["items"][name] for name in [*Item.__dataclass_fields__, "kind"]}
 _UNREADABLE = (ValueError, TypeError, OSError, EOFError, csv.Error, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 
 
 def corpus_name(workspace: Workspace, corpus: str) -> str:
-    """A file goes by its name, extension included, so it cannot be taken for a corpus of the catalogue."""
+    """Return the name that a corpus has in the workspace, given that name or its file's path.
+
+    A file goes by its name, extension included, or by more of its path where another file has taken that.
+    """
     if corpus in catalogue() or corpus.startswith(HUB):
         return corpus
-    name = Path(corpus).name
-    return f"./{name}" if name in catalogue() else name
+    path = Path(corpus).resolve()
+    if name := corpus_files.find(workspace, path):
+        return name
+    taken = corpus_files.origins(workspace)
+    if corpus in taken:
+        return corpus
+    name = f"./{path.name}" if path.name in catalogue() else path.name
+    return corpus_files.new_name(path, taken) if name in taken else name
 
 
 def ingest(workspace: Workspace, corpus: str, data: Path | None, layout: Layout) -> bool:
-    """Whether there was anything to do."""
+    """Store a corpus unless the workspace has it as it is now, and return whether there was anything to do."""
+    with workspace.guard():
+        name = corpus_name(workspace, corpus)
+        for path in workspace.set_aside_damaged(["items"], corpus_group(name)):
+            log.warning("items/%s was damaged, so %s is read again.", path.name, name)
     if corpus == "sample":
-        return _ingest_own(workspace, corpus, str(DATA / "sample.jsonl"), Layout())
-    if corpus not in catalogue():
-        return _ingest_own(workspace, corpus_name(workspace, corpus), corpus, layout)
+        return _ingest_table(workspace, corpus, str(_SAMPLE), file_sha256(_SAMPLE), Layout())
+    if corpus in catalogue():
+        return _ingest_built_in(workspace, corpus, data)
+    if corpus.startswith(HUB):
+        return _ingest_table(workspace, corpus, corpus, str(time.time()), layout)  # The hub has its own cache.
+    return _ingest_file(workspace, Path(corpus).resolve(), layout)
+
+
+def _ingest_built_in(workspace: Workspace, corpus: str, data: Path | None) -> bool:
     try:
         path = sources.locate(corpus, catalogue()[corpus], data, workspace, download=not _is_stored(workspace, corpus))
     except UsageError:
@@ -65,8 +85,32 @@ def ingest(workspace: Workspace, corpus: str, data: Path | None, layout: Layout)
     return True
 
 
-def _ingest_own(workspace: Workspace, name: str, source: str, layout: Layout) -> bool:
-    content = time.time() if source.startswith(HUB) else file_sha256(Path(source))  # The hub has a cache of its own.
+def _ingest_file(workspace: Workspace, path: Path, layout: Layout) -> bool:
+    origin = corpus_files.Origin.of(workspace, path, file_sha256(path))
+    with workspace.guard(), workspace.lock(corpus_files.LOCK):
+        taken = set(corpus_files.origins(workspace))
+        name = corpus_name(workspace, str(path))
+        if name in taken and name != corpus_files.find(workspace, path):
+            name = corpus_files.new_name(path, taken)
+        # Format 1 kept no paths, so its corpus belongs to the file that has most of its texts.
+        while name not in taken and _is_stored(workspace, name) and not _has_most_texts(workspace, name, path, layout):
+            taken.add(name)
+            name = corpus_files.new_name(path, taken)
+        worked = _ingest_table(workspace, name, str(path), origin.sha256, layout)
+        if name not in taken and "/" in name.removeprefix("./"):
+            log.info("Another file has the name %s, so this corpus is %s.", path.name, name)
+        corpus_files.save(workspace, name, origin)
+    return worked
+
+
+def _has_most_texts(workspace: Workspace, name: str, path: Path, layout: Layout) -> bool:
+    texts = {item.text for item in columns.labelled(read_sheet(str(path), layout), layout)}
+    with database.connect() as db:
+        stored = db.sql(f"select text from {database.read(_part(workspace, name))}").fetchall()
+    return 2 * sum(text in texts for (text,) in stored) > len(stored)
+
+
+def _ingest_table(workspace: Workspace, name: str, source: str, content: str, layout: Layout) -> bool:
     fingerprint = digest(content, layout.model_dump(), _code())
     if workspace.has("items", corpus_group(name), fingerprint):
         return False
@@ -79,6 +123,7 @@ def _is_stored(workspace: Workspace, name: str) -> bool:
 
 
 def store(workspace: Workspace, name: str, fingerprint: str, items: Iterable[Item]) -> None:
+    """Give items their ids and ranks, and publish them as a corpus's current version."""
     with workspace.guard(), database.scratch() as db:
         given = ({**vars(item), "kind": item.kind, "slices": sorted(item.slices.items())} for item in items)
         rows.load(db, "given", _GIVEN, given)
@@ -90,6 +135,7 @@ def store(workspace: Workspace, name: str, fingerprint: str, items: Iterable[Ite
 
 
 def select(workspace: Workspace, name: str, limit: int | None) -> Selection:
+    """Select the first `limit` items of a stored corpus, or all of them."""
     with workspace.guard(), database.connect() as db:
         path = _part(workspace, name)
         query = f"select any_value(version), list(distinct kind), max(rank) from {database.read(path)}"
@@ -98,7 +144,7 @@ def select(workspace: Workspace, name: str, limit: int | None) -> Selection:
 
 
 def checksum(workspace: Workspace, name: str) -> str:
-    """Of texts and labels, whatever their order, spacing and slices."""
+    """Hash a stored corpus's texts and labels, whatever their order, spacing and slices."""
     content = r"regexp_replace(concat_ws('|', gold, context, document, question, text), '\s', '', 'g')"
     query = f"select sha256(string_agg({content}, '|' order by {content})) from {database.read(_part(workspace, name))}"
     with database.connect() as db:
@@ -113,6 +159,6 @@ def _part(workspace: Workspace, name: str) -> Path:
 
 @cache
 def _code() -> list[str]:
-    """Hashes of the code that reads corpora and users' files."""
+    """Hash the code that reads corpora and users' files."""
     paths = [*_HERE.rglob("*"), *(_HERE.parent / "files").rglob("*")]
     return [file_sha256(path) for path in sorted(paths) if path.suffix in (".py", ".sql")]

@@ -1,3 +1,5 @@
+"""The ingest stage as a Prefect task."""
+
 from pathlib import Path
 
 from prefect import State, task
@@ -15,4 +17,5 @@ def _name() -> str:
 
 @task(task_run_name=_name, **STAGE)
 def ingest(workspace: Workspace, corpus: str, data: Path | None, layout: Layout) -> State[None]:
+    """Read a corpus into the workspace."""
     return finished(worked=stage.ingest(workspace, corpus, data, layout))

@@ -7,18 +7,22 @@ create macro wilson(p, n, side) as abs(round(
 ));
 
 -- The number of independent trials that would vary as much as the share hits / trials does when whole clusters are
--- resampled. hh, ht and tt sum each cluster's products of hits and trials. With one item a cluster, this is `trials`.
--- Where no cluster differs from another there is no variance to go by, and each cluster counts once.
-create macro effective_n(hits, trials, hh, ht, tt, clusters) as coalesce(
+-- resampled. The squares and products are of each cluster's hits and trials, summed over the clusters. With one item
+-- a cluster, this is `trials`. Where no cluster differs from another there is no variance, and each counts once.
+create macro effective_n(hits, trials, hits_squared, hits_by_trials, trials_squared, clusters) as coalesce(
     hits * (trials - hits) / nullif(
-        (hh::hugeint * trials * trials - 2 * ht::hugeint * hits * trials + tt::hugeint * hits * hits) / trials / trials,
+        (
+            hits_squared::hugeint * trials * trials
+            - 2 * hits_by_trials::hugeint * hits * trials
+            + trials_squared::hugeint * hits * hits
+        ) / trials / trials,
         0
     ),
     clusters
 );
 
 -- McNemar's exact test, two-sided, from the items that only one or only the other got right.
-create macro mcnemar(a, b) as least(1, 2 * list_sum([
-    exp(lgamma(a + b + 1) - lgamma(k + 1) - lgamma(a + b - k + 1) - (a + b) * ln(2))
-    for k in range(least(a, b)::bigint + 1)
+create macro mcnemar(gained, lost) as least(1, 2 * list_sum([
+    exp(lgamma(gained + lost + 1) - lgamma(k + 1) - lgamma(gained + lost - k + 1) - (gained + lost) * ln(2))
+    for k in range(least(gained, lost)::bigint + 1)
 ]));

@@ -19,5 +19,5 @@ from last_attempt;
 create view stored.run_items as
 select * exclude (part)
 from stored.item_versions
-where (corpus, version) in (select (asked.corpus, asked.version) from stored.run_corpora as asked)
+where (corpus, version) in (select (run_corpora.corpus, run_corpora.version) from stored.run_corpora)
 qualify part = max(part) over (partition by corpus);

@@ -119,7 +119,7 @@ def _statements(workspace: Workspace) -> Iterator[str]:
         # The live parts are listed before the scan lists its files, so the scan cannot lack one of them.
         yield f"""
             create view stored.{dataset} as
-            select parts.* from (with files as (from glob({files[dataset]})) {live}) as live
+            select parts.* from (with files as (from glob({files[dataset]})) from ({live})) as live
             join {database.scan(files[dataset], schema)} as parts on parts.filename = live.file
         """
     all_items = database.scan(files["items"], SCHEMAS["items"])

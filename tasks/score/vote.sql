@@ -4,7 +4,7 @@ with counted as (
         *,
         count(*) over item as traces,
         count(verdict) over item as voters,
-        count(*) filter (verdict = 'unacceptable') over item as against,
+        count(*) filter (verdict = 'unacceptable') over item as unacceptable_votes,
         count(verdict) over (partition by item_id, parser, verdict) as votes,
         list_distinct(flatten(list(departures) over item)) as all_departures,
         bool_or(outcome = 'error') over item as unfinished
@@ -23,7 +23,7 @@ select
     case
         when unfinished then null
         when traces = 1 then score
-        else against / nullif(voters, 0)
+        else unacceptable_votes / nullif(voters, 0)
     end as score,
     votes,
     explanation,

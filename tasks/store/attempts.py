@@ -44,8 +44,8 @@ def _record_killed(workspace: Workspace, run_id: str) -> None:
     journal.recover(workspace)  # It may have died since the last look.
     with database.connect() as connection:
         connection.execute(f"create view runs as from {database.read(workspace.root / 'runs')}")
-        cursor = connection.execute(database.sql_file("unfinished_attempts"), {"run_id": run_id})
-        unfinished = cursor.to_arrow_table().to_pylist()
+        found = connection.sql(database.sql_file("unfinished_attempts"), params={"run_id": run_id})
+        unfinished = found.to_arrow_table().to_pylist()
     for attempt in unfinished:
         _append(workspace, attempt | _spending(workspace, attempt) | {"status": "stopped", "problem": KILLED})
     _mark(workspace, run_id).unlink(missing_ok=True)

@@ -1,67 +1,99 @@
 """Removing a user's text from a workspace."""
 
+import re
 import shutil
+from collections.abc import Iterator
+from pathlib import Path
 
-from fairsay.tasks.files.atomic import atomically
 from fairsay.tasks.method.errors import UsageError, unknown
-from fairsay.tasks.store import database, journal
-from fairsay.tasks.store.database import literal, read
+from fairsay.tasks.store import attempts, corpus_files, damage, database, locks, parts, prefect_records, rows
+from fairsay.tasks.store.database import Connection, literal, read
 from fairsay.tasks.store.selection import corpus_group
+from fairsay.tasks.store.unfinished_calls import unfinished_calls
 from fairsay.tasks.store.workspace import PRIVATE, Workspace
+
+_KEYS = {"corpus": "varchar", "key": "varchar"}
 
 
 def erase_checked(workspace: Workspace) -> bool:
-    """All that `check` and `calibrate` kept. False where there was nothing."""
-    if not (workspace.root / PRIVATE).exists():
+    """Erase all that `check` and `calibrate` kept, and return whether there was any."""
+    private = workspace.root / PRIVATE
+    if not private.exists():
         return False
-    _require_idle(Workspace(workspace.root / PRIVATE))
-    shutil.rmtree(workspace.root / PRIVATE)
+    with workspace.guard():
+        _require_idle(private)
+        # This makes room on a full disk. The folder goes last, so that an interrupted erasure can be repeated.
+        for folder in [path for path in private.iterdir() if path.is_dir()]:
+            shutil.rmtree(folder)
+        prefect_records.erase_messages(workspace.root, flow="check")
+        shutil.rmtree(private)
     return True
 
 
 def erase_corpus(workspace: Workspace, corpus: str) -> None:
-    """A corpus's items and results, and the calls of its runs that no other corpus uses."""
+    """Erase a corpus's items and results, the calls that no other corpus needs, and the messages of its runs."""
     root, group = workspace.root, corpus_group(corpus)
-    _require_idle(workspace)
-    with database.scratch() as db:
-        journal.recover(workspace)
-        known = [
-            name for (name,) in db.sql(f"select distinct corpus from {read(root / 'items')} order by 1").fetchall()
-        ]
-        if corpus not in known:
-            raise unknown("corpus", corpus, known)
-        db.execute(f"""
-            create table doomed as
-            select key from {read(root / "calls")} semi join (
-                from (select run_id, unnest(selection).corpus as corpus from {read(root / "runs")})
-                where corpus = {literal(corpus)}
-            ) using (run_id)
-            union select unnest(call_keys) from {read(root / "steps")} where corpus = {literal(corpus)}
-            except select unnest(call_keys) from {read(root / "steps")} where corpus <> {literal(corpus)}
-        """)
-        for part in workspace.parts("calls"):
-            if db.sql(f"from {read(part.path)} semi join doomed using (key) limit 1").fetchall():
-                with atomically(part.path) as draft:
-                    database.copy(db, f"from {read(part.path)} anti join doomed using (key)", draft)
+    with workspace.guard(), database.scratch() as db:
+        _require_idle(root)
+        workspace.warn_of_damage(workspace.set_aside_damaged())
+        if not parts.listed(root / "items", group):
+            known = db.sql(f"select distinct corpus from {read(root / 'items')} order by 1").fetchall()
+            raise unknown("corpus", corpus, [name for (name,) in known])
+        # What needs no writing goes first, which makes room on a full disk.
+        for folder in (damage.FOLDER, "scratch"):
+            shutil.rmtree(root / folder, ignore_errors=True)
+        _delete(root, "*/.*.tmp", f"traces/*-{group}.*", f"verdicts/*-{group}.*")
+        attempts.recover(workspace)
+        run_ids = _find_what_to_erase(db, workspace, corpus)
+        for batch in list(_batches_to_erase(db, root)):
+            shutil.rmtree(batch)
+        _rewrite(db, root / "calls", "key in (from erased_keys)", "erase_calls")
+        _rewrite(db, root / "runs", "run_id in (from erased_runs)", "erase_messages")
+        prefect_records.erase_messages(root, run_ids=run_ids)
         # Items go last, so that an erasure that was interrupted can be asked for again.
-        leftovers = [root / "damaged", root / "scratch", *root.glob("journal/*/batches")]
-        for folder in leftovers:
-            shutil.rmtree(folder, ignore_errors=True)
-        for pattern in (
-            "*/.*.tmp",
-            f"steps/*-{group}-*",
-            f"traces/*-{group}.*",
-            f"verdicts/*-{group}.*",
-            f"items/{group}.*",
-        ):
-            for path in root.glob(pattern):
-                path.unlink()
+        _delete(root, f"steps/*-{group}-*", f"items/{group}.*")
+        with workspace.lock(corpus_files.LOCK):
+            corpus_files.save(workspace, corpus, None)
 
 
-def _require_idle(workspace: Workspace) -> None:
-    for path in (workspace.root / "locks").glob("run-*"):
-        try:
-            with workspace.lock(path.name).acquire(blocking=False):
-                continue
-        except TimeoutError:
-            raise UsageError("A run is using this workspace, and would write the text again. Stop it first.") from None
+def _find_what_to_erase(db: Connection, workspace: Workspace, corpus: str) -> list[str]:
+    """Make the tables `erased_runs`, `kept_keys` and `erased_keys`, and return the runs' ids."""
+    for dataset in ("calls", "steps", "runs", "checkers"):
+        db.execute(f"create view {dataset} as from {read(workspace.root / dataset)}")
+    rows.load(db, "unfinished_calls", _KEYS, unfinished_calls(db, workspace))
+    db.execute(f"set variable corpus = {literal(corpus)}")
+    db.execute(database.sql_file("find_erased"))
+    return [run_id for (run_id,) in db.sql("from erased_runs").fetchall()]
+
+
+def _batches_to_erase(db: Connection, root: Path) -> Iterator[Path]:
+    """A batch's notes are kept only if every call in them is another corpus's."""
+    for batch in root.glob("journal/*/batches/*"):
+        requests = batch / "input.jsonl"
+        keys = re.findall(r'"custom_id": "(\w+)"', requests.read_text("utf-8", "replace")) if requests.exists() else []
+        if not keys or db.execute("select unnest(?) except from kept_keys", [keys]).fetchall():
+            yield batch
+
+
+def _rewrite(db: Connection, dataset: Path, condition: str, query: str) -> None:
+    """Replace each live part that has a row that meets the condition with the query's result over it."""
+    for part in parts.superseded(parts.listed(dataset)):
+        part.path.unlink()
+    for part in parts.listed(dataset):
+        db.execute(f"create or replace view part as from {read(part.path)}")
+        if db.sql(f"from part where {condition} limit 1").fetchall():
+            fingerprint = f"erased{parts.checksum(part.path)}"  # Never the old part's name.
+            with parts.writing(dataset, part.group, part.sequence, fingerprint, part.first) as draft:
+                database.copy(db, database.sql_file(query), draft)
+            part.path.unlink()
+
+
+def _delete(root: Path, *patterns: str) -> None:
+    for pattern in patterns:
+        for path in sorted(root.glob(pattern)):  # Oldest first, so that none comes back.
+            path.unlink()
+
+
+def _require_idle(root: Path) -> None:
+    if locks.sweep(root, locks.RUN):
+        raise UsageError("A run is using this workspace, and would write the text again. Stop it first.")

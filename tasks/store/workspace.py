@@ -135,7 +135,7 @@ class Workspace:
         missing = {path.name: path for path in damage.unmended(self.root)}
         for path in found:
             if path.name not in missing:
-                log.warning("%s/%s was damaged, and nothing is missing for it.", path.parent.name, path.name)
+                log.warning("%s/%s was damaged. No current result is missing.", path.parent.name, path.name)
         for path in missing.values():
             log.warning("%s", damage.describe(path))
         if missing:

@@ -1,4 +1,4 @@
--- One row per call key. `request` is the JSON that was really sent, and `latency` is in seconds.
+-- One row per reply. `request` is the JSON that was really sent, and `latency` is in seconds.
 select
     key,
     model,

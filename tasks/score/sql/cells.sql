@@ -1,6 +1,6 @@
 -- The rows of the papers' tables, one per checker and corpus, under the variable `parser` or else `paper`.
 -- With the variable `published` set, also the published rows, the trivial baselines and the departures.
-with beside as (
+with shown_departures as (
     select * from departures
     where getvariable('published') is not null
 ),
@@ -13,13 +13,13 @@ measured as (
         concat_ws(
             ', ', nullif(sample_mark, ''), if(coverage < 1, 'coverage ' || floor(1000 * coverage) / 10 || '%', null)
         ) as mark,
-        coalesce(beside.departures, []) as departures
+        coalesce(shown_departures.departures, []) as departures
     from metrics
-    left join beside using (checker_id, corpus)
+    left join shown_departures using (checker_id, corpus)
     where parser = coalesce(getvariable('parser'), 'paper') and ablation_of is null
 ),
 
-printed as (
+published_rows as (
     select
         'published' as section,
         corpus,
@@ -37,7 +37,7 @@ printed as (
     group by all
 ),
 
-trivial as (
+baseline_rows as (
     select
         *,
         'trivial' as section,
@@ -47,12 +47,12 @@ trivial as (
     where getvariable('published') is not null
 ),
 
-together as (
+all_rows as (
     select * from measured
     union all by name
-    select * from printed
+    select * from published_rows
     union all by name
-    select * from trivial
+    select * from baseline_rows
 )
 
 select
@@ -62,4 +62,4 @@ select
         'doc-zero-cls', 'doc-fact-only', 'doc-few-fp+zero-cls',
         'jump-to-conclusion', 'analyze-only', 'analyze-and-summarize'
     ], strategy) as place
-from together
+from all_rows

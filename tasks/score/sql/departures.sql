@@ -1,5 +1,5 @@
 -- One row per checker and corpus, with each way in which it departs from its paper.
-with each_one as (
+with call_departures as (
     select
         checker_id,
         corpus,
@@ -7,12 +7,12 @@ with each_one as (
     from stored.verdicts
 ),
 
-of_calls as (
+by_checker as (
     select
         checker_id,
         corpus,
         list(distinct departure) as listed
-    from each_one
+    from call_departures
     group by all
 )
 
@@ -33,5 +33,5 @@ select
     ])) as departures
 from metrics
 inner join checkers using (checker_id, head)
-left join of_calls using (checker_id, corpus)
+left join by_checker using (checker_id, corpus)
 where parser = 'paper'

@@ -12,7 +12,7 @@ with ranked as (
     window places as (partition by corpus, kind, parser order by wilson(accuracy_all, n, -1) desc, checker_id asc)
 ),
 
-marks as not materialized (
+judged_items as not materialized (
     select
         checker_id,
         corpus,
@@ -23,16 +23,16 @@ marks as not materialized (
     where gold is not null
 ),
 
--- DuckDB cannot tell the views' sizes, and for a join it would hold every verdict in memory. `in` holds its own side.
+-- DuckDB cannot tell the views' sizes, and for a join it would hold every verdict in memory. `in` holds only `best`.
 best as materialized (
-    select * from marks
+    select * from judged_items
     where concat_ws('/', checker_id, parser, corpus) in (
         select concat_ws('/', ranked.checker_id, ranked.parser, ranked.corpus) from ranked
         where ranked.rank = 1
     )
 ),
 
-sides as (
+against_best as (
     select
         *,
         item in (select best.item from best) as is_shared,
@@ -40,7 +40,7 @@ sides as (
             select best.item from best
             where best.is_right
         ) as best_is_right
-    from marks
+    from judged_items
 ),
 
 paired as (
@@ -51,7 +51,7 @@ paired as (
         countif(is_shared) as n_shared,
         countif(is_shared and is_right and not best_is_right) as gained,
         countif(best_is_right and not is_right) as lost
-    from sides
+    from against_best
     group by all
 ),
 
@@ -63,10 +63,10 @@ tested as (
     inner join paired using (checker_id, corpus, parser)
 ),
 
-stepped as (
+holm_steps as (
     select
         *,
-        p * row_number() over (partition by corpus, kind, parser order by p desc nulls last) as p_stepped
+        p * row_number() over (partition by corpus, kind, parser order by p desc nulls last) as p_holm_step
     from tested
 )
 
@@ -85,12 +85,12 @@ select
     f1,
     if(p is null, null, (gained - lost) / n_shared) as difference,
     p,
-    if(p is null, null, least(1, max(p_stepped) over (partition by corpus, kind, parser order by p))) as p_holm,
+    if(p is null, null, least(1, max(p_holm_step) over (partition by corpus, kind, parser order by p))) as p_holm,
     coalesce(p_holm >= 0.05, true) as tied_with_best,
     concat_ws(
         ', ',
         if(rank > 1 and n_shared < greatest(n, best_n), 'samples differ', null),
         if(abs(coverage - best_coverage) > 0.01, 'coverage differs', null)
     ) as warning
-from stepped
+from holm_steps
 order by corpus, kind, parser, rank

@@ -1,23 +1,25 @@
 -- `scores` without its measures of ranking. One row per checker, corpus and parser.
+-- Items of one cluster are not independent, so the intervals rest on effective sample sizes (see macros.sql).
 with clusters as (
     select
         checker_id,
         corpus,
         parser,
-        nullif(cluster, item_id) is null as alone,  -- Clusters of one item are summed at once, which saves a third.
+        -- All clusters of one item share a row, which saves a third of the time.
+        nullif(cluster, item_id) is null as is_single_items,
         count(*) as n,
         count(*) filter (outcome = 'error') as errors,
         count(verdict) as answered,
-        count(*) filter (verdict = gold) as hits,
+        count(*) filter (verdict = gold) as correct,
         count(*) filter (verdict = 'unacceptable' and gold = 'unacceptable') as tp,
         count(*) filter (verdict = 'unacceptable' and gold = 'acceptable') as fp,
-        tp + answered - hits as involved
+        tp + answered - correct as flagged_or_unacceptable
     from verdicts
     where gold is not null
     group by checker_id, corpus, parser, nullif(cluster, item_id)
 ),
 
--- F1 is 2j / (1 + j) for the share j = tp / (tp + fp + fn), so j's interval gives F1's.
+-- The Jaccard index is the share tp / (tp + fp + fn). F1 is 2 - 2 / (1 + jaccard), so its interval gives F1's.
 counts as (
     select
         checker_id,
@@ -27,18 +29,26 @@ counts as (
         sum(errors)::bigint as errors,
         sum(tp)::bigint as tp,
         sum(fp)::bigint as fp,
-        sum(answered - hits - fp)::bigint as fn,
-        sum(hits - tp)::bigint as tn,
-        sum(hits) / nullif(sum(answered), 0) as accuracy,
-        sum(tp) / nullif(sum(involved), 0) as j,
+        sum(answered - correct - fp)::bigint as fn,
+        sum(correct - tp)::bigint as tn,
+        sum(correct) / nullif(sum(answered), 0) as accuracy,
+        sum(tp) / nullif(sum(flagged_or_unacceptable), 0) as jaccard,
         effective_n(
-            sum(hits), sum(answered), sum(hits * if(alone, 1, hits)), sum(hits * if(alone, 1, answered)),
-            sum(answered * if(alone, 1, answered)), sum(if(alone, answered, sign(answered)))
-        ) as accuracy_n,
+            sum(correct),
+            sum(answered),
+            sum(correct * if(is_single_items, 1, correct)),
+            sum(correct * if(is_single_items, 1, answered)),
+            sum(answered * if(is_single_items, 1, answered)),
+            sum(if(is_single_items, answered, sign(answered)))
+        ) as accuracy_effective_n,
         effective_n(
-            sum(tp), sum(involved), sum(tp * if(alone, 1, tp)), sum(tp * if(alone, 1, involved)),
-            sum(involved * if(alone, 1, involved)), sum(if(alone, involved, sign(involved)))
-        ) as j_n
+            sum(tp),
+            sum(flagged_or_unacceptable),
+            sum(tp * if(is_single_items, 1, tp)),
+            sum(tp * if(is_single_items, 1, flagged_or_unacceptable)),
+            sum(flagged_or_unacceptable * if(is_single_items, 1, flagged_or_unacceptable)),
+            sum(if(is_single_items, flagged_or_unacceptable, sign(flagged_or_unacceptable)))
+        ) as jaccard_effective_n
     from clusters
     group by checker_id, corpus, parser
 ),
@@ -65,11 +75,11 @@ select
     n = n_total and errors = 0 as complete,
     (tp + fp + fn + tn) / n as coverage,
     accuracy,
-    wilson(accuracy, accuracy_n, -1) as accuracy_low,
-    wilson(accuracy, accuracy_n, 1) as accuracy_high,
+    wilson(accuracy, accuracy_effective_n, -1) as accuracy_low,
+    wilson(accuracy, accuracy_effective_n, 1) as accuracy_high,
     2 * tp / nullif(2 * tp + fp + fn, 0) as f1,
-    2 - 2 / (1 + wilson(j, j_n, -1)) as f1_low,
-    2 - 2 / (1 + wilson(j, j_n, 1)) as f1_high,
+    2 - 2 / (1 + wilson(jaccard, jaccard_effective_n, -1)) as f1_low,
+    2 - 2 / (1 + wilson(jaccard, jaccard_effective_n, 1)) as f1_high,
     2 * tn / nullif(2 * tn + fp + fn, 0) as f1_acceptable,
     list_avg([f1, f1_acceptable]) as macro_f1,
     (tp + tn) / n as accuracy_all,

@@ -14,7 +14,7 @@ select
     parameters,
     selection,
     checker_ids,
-    to_json(nullif(flatten(list(stages::json[]) over run), [])) as stages,
+    to_json(flatten(list(stages::json[]) over run)) as stages,
     versions
 from attempts
 window run as (partition by run_id order by attempt)

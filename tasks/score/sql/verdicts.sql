@@ -1,21 +1,21 @@
 -- One row per checker, item and parser. With the variable `run` set, only that run's checkers and selection.
-with asked as (
+with run_corpora as (
     select * from stored.run_corpora
 ),
 
-asked_items as (
+run_items as (
     select * from items
     where
         getvariable('run') is null
         or exists (
-            select 1 from asked
-            where asked.corpus = items.corpus and coalesce(items.rank < asked.item_limit, true)
+            select 1 from run_corpora
+            where run_corpora.corpus = items.corpus and coalesce(items.rank < run_corpora.item_limit, true)
         )
 ),
 
-asked_checkers as (
+run_checkers as (
     select * from stored.checkers
-    where getvariable('run') is null or checker_id in (select unnest(asked.checker_ids) from asked)
+    where getvariable('run') is null or checker_id in (select unnest(run_corpora.checker_ids) from run_corpora)
 )
 
 select
@@ -42,5 +42,5 @@ select
     items.cluster,
     items.slices
 from stored.verdicts as verdicts
-inner join asked_checkers as checkers on verdicts.checker_id = checkers.checker_id
-inner join asked_items as items on verdicts.corpus = items.corpus and verdicts.item_id = items.item_id
+inner join run_checkers as checkers on verdicts.checker_id = checkers.checker_id
+inner join run_items as items on verdicts.corpus = items.corpus and verdicts.item_id = items.item_id
