@@ -1,3 +1,6 @@
+-- What the variable `run` narrows the views to. They name these through `query_table`, so that a query with no run
+-- spends no time on planning them.
+
 -- The last attempt at the run that the variable `run` names: one row per corpus, with the run's checkers.
 create view stored.run_corpora as
 with last_attempt as (
@@ -21,3 +24,17 @@ select * exclude (part)
 from stored.item_versions
 where (corpus, version) in (select (run_corpora.corpus, run_corpora.version) from stored.run_corpora)
 qualify part = max(part) over (partition by corpus);
+
+-- Those of the items that the run selected.
+create view stored.run_selection as
+select run_items.*
+from stored.run_items
+where exists (
+    select 1 from stored.run_corpora
+    where run_corpora.corpus = run_items.corpus and coalesce(run_items.rank < run_corpora.item_limit, true)
+);
+
+-- The run's checkers.
+create view stored.run_checkers as
+select * from stored.checkers
+where checker_id in (select unnest(run_corpora.checker_ids) from stored.run_corpora);

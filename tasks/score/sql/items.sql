@@ -1,13 +1,5 @@
 -- One row per corpus and item, in the corpus's current version. `--limit N` takes those of `rank` below N.
 -- With the variable `run` set, only that run's corpora, in the versions that it read.
-with chosen as (
-    select * from stored.items
-    where getvariable('run') is null
-    union all
-    select * from stored.run_items
-    where getvariable('run') is not null
-)
-
 select
     corpus,
     item_id,
@@ -23,4 +15,4 @@ select
     cluster,
     rank,
     version
-from chosen
+from query_table(if(getvariable('run') is null, 'stored.items', 'stored.run_items'))

@@ -1,21 +1,10 @@
 -- One row per checker, item and parser. With the variable `run` set, only that run's checkers and selection.
-with run_corpora as (
-    select * from stored.run_corpora
+with items as (
+    select * from query_table(if(getvariable('run') is null, 'stored.items', 'stored.run_selection'))
 ),
 
-run_items as (
-    select * from items
-    where
-        getvariable('run') is null
-        or exists (
-            select 1 from run_corpora
-            where run_corpora.corpus = items.corpus and coalesce(items.rank < run_corpora.item_limit, true)
-        )
-),
-
-run_checkers as (
-    select * from stored.checkers
-    where getvariable('run') is null or checker_id in (select unnest(run_corpora.checker_ids) from run_corpora)
+checkers as (
+    select * from query_table(if(getvariable('run') is null, 'stored.checkers', 'stored.run_checkers'))
 )
 
 select
@@ -42,5 +31,5 @@ select
     items.cluster,
     items.slices
 from stored.verdicts as verdicts
-inner join run_checkers as checkers on verdicts.checker_id = checkers.checker_id
-inner join run_items as items on verdicts.corpus = items.corpus and verdicts.item_id = items.item_id
+inner join checkers on verdicts.checker_id = checkers.checker_id
+inner join items on verdicts.corpus = items.corpus and verdicts.item_id = items.item_id
