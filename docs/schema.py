@@ -15,6 +15,7 @@ and `cells` are building blocks, and may change between releases."""
 
 
 def page() -> str:
+    """Return the page: each view's opening comment, and its columns."""
     parts = [HEAD]
     with tempfile.TemporaryDirectory() as folder, views.connect(Workspace.open(folder)) as connection:
         for name, query in sorted(views.definitions().items()):

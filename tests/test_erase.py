@@ -6,7 +6,13 @@ import os
 
 import pytest
 
+from fairsay.tasks.files.layout import Layout
+from fairsay.tasks.ingest.stage import ingest
+from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.plan.options import RunOptions
+from fairsay.tasks.run.state import Run
 from fairsay.tasks.store import database
+from fairsay.tasks.store.erase import erase_corpus
 from fairsay.tasks.store.workspace import Workspace
 from tests.endpoint import error, plausible, prompt
 from tests.results import holds
@@ -34,7 +40,7 @@ def write_batch(workspace, name, keys):
     return folder
 
 
-@pytest.mark.parametrize("replies", [4, 12], ids=["in stage 1", "in stage 2"])
+@pytest.mark.parametrize("replies", [4, 12], ids=["first_stage", "second_stage"])
 def test_after_a_stopped_run_the_other_corpus_keeps_its_calls_and_batches(app, endpoint, monkeypatch, replies):
     write_both()
     refuse_after(endpoint, replies)
@@ -60,6 +66,17 @@ def test_after_a_stopped_run_the_other_corpus_keeps_its_calls_and_batches(app, e
     app(*BOTH[:5], "--corpus", "two.jsonl")
     asked = endpoint.take()
     assert (len(asked), [body for body in asked if body in paid]) == (8 - len(paid), [])
+
+
+def test_the_message_of_a_run_that_could_not_read_the_file_is_erased_with_it():
+    workspace = Workspace.open()
+    for file in ("one.jsonl", "two.jsonl"):
+        started = Run.started(workspace, file, RunOptions.of(corpora=f"./{file}"))
+        with pytest.raises(UsageError), started as run, run.recorded([], []):
+            raise UsageError(f"The first full row of {file} is bad.")
+    ingest(workspace, write_corpus(2, "one.jsonl"), None, Layout())
+    erase_corpus(workspace, "one.jsonl")
+    assert [holds(workspace.root, f"row of {file}") for file in ("one.jsonl", "two.jsonl")] == [False, True]
 
 
 @pytest.mark.slow

@@ -71,7 +71,8 @@ def test_a_past_run_gives_what_it_gave_after_a_namesake_an_edit_and_a_day(app, e
     [(first,)] = app.sql("select run_id from runs")
     stored_as(write("feb/data.jsonl", bad[:1]))
     assert scores() == [("data.jsonl", 10, 10, 0.9)]
-    app.run(corpus=write("jan/data.jsonl", ["Statement 1.", "Statement 2.", "Another.", "A last one."]))
+    edited = write("jan/data.jsonl", ["Statement 1.", "Statement 2.", "Another.", "A last one."])
+    assert "data.jsonl has changed" in app.run(corpus=edited).err
     age(app.workspace)
     Workspace.open().tidy()
     assert scores("--run", first[:8]) == [("data.jsonl", 10, 10, 0.9)]

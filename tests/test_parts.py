@@ -17,6 +17,7 @@ from fairsay.tasks.run.state import Run
 from fairsay.tasks.score import views
 from fairsay.tasks.score.stage import score
 from fairsay.tasks.store import database, journal, parts, rows, upkeep
+from fairsay.tasks.store.erase import erase_corpus
 from fairsay.tasks.store.schemas import SCHEMAS
 from fairsay.tasks.store.workspace import PRIVATE, Workspace
 from tests.results import age, write_results
@@ -201,6 +202,8 @@ def test_a_read_only_workspace_can_be_read_and_refuses_the_rest_with_a_message(r
         Workspace.open(read_only.root)
     with pytest.raises(UsageError, match="read-only"):
         Workspace.open(read_only.root / PRIVATE)
+    with pytest.raises(UsageError, match="read-only"):
+        erase_corpus(read_only, "own")
     with pytest.raises(UsageError, match="read-only"), Workspace.open(read_only.root, create=False).throwaway():
         pass
 

@@ -30,6 +30,7 @@ def test_kill_9_loses_only_calls_in_flight(app, endpoint, spawn):
     process.wait()
     assert children
     until(lambda: not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children))
+    assert app.sql("select status, calls_made, (select count(*) from calls) from runs") == [("stopped", 60, 60)]
 
     endpoint.take()
     endpoint.answer = plausible

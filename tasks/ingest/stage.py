@@ -114,7 +114,10 @@ def _ingest_table(workspace: Workspace, name: str, source: str, content: str, la
     fingerprint = digest(content, layout.model_dump(), _code())
     if workspace.has("items", corpus_group(name), fingerprint):
         return False
+    earlier = select(workspace, name, None).version if _is_stored(workspace, name) else None
     store(workspace, name, fingerprint, columns.labelled(read_sheet(source, layout), layout))
+    if earlier and earlier != select(workspace, name, None).version:
+        log.warning("%s has changed. Tables now show its new items; `table --run ID` shows an earlier run's.", name)
     return True
 
 

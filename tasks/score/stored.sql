@@ -11,12 +11,21 @@ with last_attempt as (
     where run_id = getvariable('run')
     order by started_at desc
     limit 1
+),
+
+corpora as (
+    select
+        checker_ids,
+        unnest(selection) as chosen
+    from last_attempt
 )
 
 select
     checker_ids,
-    unnest(selection, recursive := true)
-from last_attempt;
+    chosen['corpus'] as corpus,
+    chosen['version'] as version,
+    chosen['item_limit'] as item_limit
+from corpora;
 
 -- The items of those corpora as that run read them. Several parts may hold one version, and the newest counts.
 create view stored.run_items as

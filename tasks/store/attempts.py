@@ -44,7 +44,7 @@ def _record_killed(workspace: Workspace, run_id: str) -> None:
     journal.recover(workspace)  # It may have died since the last look.
     with database.connect() as connection:
         connection.execute(f"create view runs as from {database.read(workspace.root / 'runs')}")
-        found = connection.sql(database.sql_file("unfinished_attempts"), params={"run_id": run_id})
+        found = connection.sql(database.sql_file("unfinished_attempts"), params=[run_id])
         unfinished = found.to_arrow_table().to_pylist()
     for attempt in unfinished:
         _append(workspace, attempt | _spending(workspace, attempt) | {"status": "stopped", "problem": KILLED})
@@ -53,7 +53,7 @@ def _record_killed(workspace: Workspace, run_id: str) -> None:
 
 def _spending(workspace: Workspace, attempt: rows.Row) -> dict[str, object]:
     """Count an attempt's calls and cost, and find the time of its last reply."""
-    span = {"run_id": attempt["run_id"], "since": attempt["started_at"], "until": attempt.get("next_started_at")}
+    span = [attempt["run_id"], attempt["started_at"], attempt.get("next_started_at")]
     with database.connect() as connection:
         connection.execute(f"create view calls as from {database.read(workspace.root / 'calls')}")
         [(calls, cost, last_reply)] = connection.execute(database.sql_file("spending"), span).fetchall()

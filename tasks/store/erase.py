@@ -20,6 +20,7 @@ def erase_checked(workspace: Workspace) -> bool:
     private = workspace.root / PRIVATE
     if not private.exists():
         return False
+    _require_writable(workspace)
     with workspace.guard():
         _require_idle(private)
         # This makes room on a full disk. The folder goes last, so that an interrupted erasure can be repeated.
@@ -33,6 +34,7 @@ def erase_checked(workspace: Workspace) -> bool:
 def erase_corpus(workspace: Workspace, corpus: str) -> None:
     """Erase a corpus's items and results, the calls that no other corpus needs, and the messages of its runs."""
     root, group = workspace.root, corpus_group(corpus)
+    _require_writable(workspace)
     with workspace.guard(), database.scratch() as db:
         _require_idle(root)
         workspace.warn_of_damage(workspace.set_aside_damaged())
@@ -92,6 +94,11 @@ def _delete(root: Path, *patterns: str) -> None:
     for pattern in patterns:
         for path in sorted(root.glob(pattern)):  # Oldest first, so that none comes back.
             path.unlink()
+
+
+def _require_writable(workspace: Workspace) -> None:
+    if not parts.is_writable(workspace.root):
+        raise UsageError(f"The workspace {workspace.root} is read-only, so nothing can be erased from it.")
 
 
 def _require_idle(root: Path) -> None:

@@ -1,7 +1,19 @@
 -- The runs and the calls of the corpus in the variable `corpus`. A call that another corpus needs is kept.
-create table erased_runs as
+create table corpus_runs as
 select distinct run_id from runs
-where getvariable('corpus') in [chosen['corpus'] for chosen in selection];
+where list_contains([chosen['corpus'] for chosen in selection], getvariable('corpus'));
+
+-- A run that was given the file and could not read it may quote it too.
+create table erased_runs as
+select run_id from corpus_runs
+union
+select run_id from runs
+where
+    len(selection) < json_array_length(parameters, '$.corpora')
+    and list_contains(
+        [parse_filename(given) for given in json_extract_string(parameters, '$.corpora[*]')],
+        parse_filename(getvariable('corpus'))
+    );
 
 create view needed_keys as
 select
@@ -20,7 +32,7 @@ where corpus <> getvariable('corpus');
 
 create table erased_keys as
 select key from calls
-where run_id in (select erased_runs.run_id from erased_runs)
+where run_id in (select corpus_runs.run_id from corpus_runs)
 union
 select key from needed_keys
 where corpus = getvariable('corpus')

@@ -1,4 +1,5 @@
--- SQLite, over Prefect's tables. The flow runs to erase, and those that started them: `watch` repeats their errors.
+-- sqlfluff:dialect:sqlite
+-- Over Prefect's tables. The flow runs to erase, and those that started them: `watch` repeats their errors.
 create temporary table erased_runs as
 with named as (
     select
@@ -6,7 +7,7 @@ with named as (
         flow_run.parent_task_run_id
     from flow_run
     inner join flow on flow_run.flow_id = flow.id
-    where flow.name = $flow or flow_run.id in (select given.value from json_each($run_ids) as given)
+    where flow.name = :flow or flow_run.id in (select given.value from json_each(:run_ids) as given)
 )
 
 select id from named

@@ -1,7 +1,7 @@
--- One row per attempt at a run whose end is not on record, with the start of the attempt after it.
+-- One row per attempt at the run $1 whose end is not on record, with the start of the attempt after it.
 with attempts as (
     select * from runs
-    where run_id = $run_id
+    where run_id = $1
     qualify row_number() over (partition by started_at order by ended_at desc nulls last) = 1
 )
 

@@ -2,16 +2,21 @@
 with unfinished as (
     select
         checker_ids,
-        unnest(selection, recursive := true)
-    from (
-        select * from runs
-        qualify not bool_or(status = 'completed') over (partition by run_id, started_at)
-    )
+        selection
+    from runs
+    qualify not bool_or(status = 'completed') over (partition by run_id, started_at)
+),
+
+given as (
+    select
+        checker_ids,
+        unnest(selection) as chosen
+    from unfinished
 )
 
 select distinct
-    unfinished.corpus,
+    given.chosen['corpus'] as corpus,
     checkers.steps
-from unfinished
-inner join checkers on list_contains(unfinished.checker_ids, checkers.checker_id)
+from given
+inner join checkers on list_contains(given.checker_ids, checkers.checker_id)
 where checkers.steps is not null
