@@ -64,6 +64,14 @@ class Endpoint:
         self.batches = {}
         self.batch_status = "completed"
         self.lose_creation_answer = False
+        self.bare_model_list = False
+        self.loaded = []  # As Ollama lists them.
+        self.pending_polls = 0  # How often an uploaded file is still `pending`.
+        self.expired_files = set()
+        self.queue_bytes = None  # The most input that may wait in batches at once.
+        self.queue_message = "Enqueued token limit reached."
+        self.refuse_at_creation = False
+        self._enqueued = {}
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -88,7 +96,9 @@ class Endpoint:
             [
                 web.post("/v1/chat/completions", self._complete),
                 web.get("/v1/models", self._list_models),
+                web.get("/api/ps", self._list_loaded),
                 web.post("/v1/files", self._upload),
+                web.get("/v1/files/{id}", self._show_file),
                 web.get("/v1/files/{id}/content", self._download),
                 web.post("/v1/batches", self._create_batch),
                 web.get("/v1/batches", self._list_batches),
@@ -124,7 +134,11 @@ class Endpoint:
         return response
 
     async def _list_models(self, request):
-        return web.json_response({"data": [{"id": name, "owned_by": self.owner} for name in self.models]})
+        models = [{"id": name, "owned_by": self.owner} for name in self.models]
+        return web.json_response(models if self.bare_model_list else {"data": models})
+
+    async def _list_loaded(self, request):
+        return web.json_response({"models": self.loaded})
 
     def _store(self, content):
         name = f"file-{len(self.files)}"
@@ -132,21 +146,40 @@ class Endpoint:
         return name
 
     async def _upload(self, request):
-        return web.json_response({"id": self._store((await request.post())["file"].file.read().decode())})
+        return self._file(self._store((await request.post())["file"].file.read().decode()))
+
+    async def _show_file(self, request):
+        self.pending_polls -= 1
+        return self._file(request.match_info["id"])
+
+    def _file(self, name):
+        return web.json_response({"id": name, "status": "pending" if self.pending_polls > 0 else "processed"})
 
     async def _download(self, request):
+        if request.match_info["id"] in self.expired_files:
+            return error(404, "No such File object")
         return web.Response(text=self.files[request.match_info["id"]])
 
     async def _create_batch(self, request):
         source = (await request.json())["input_file_id"]
+        batch = {"id": f"batch-{len(self.batches)}", "input_file_id": source}
+        if self.pending_polls > 0:
+            return error(400, "The file is not processed yet.")
+        if self.queue_bytes and sum(self._enqueued.values()) + len(self.files[source]) > self.queue_bytes:
+            refusal = {"code": "token_limit_exceeded", "message": self.queue_message}
+            if self.refuse_at_creation:
+                return error(400, **refusal)
+            self.batches[batch["id"]] = batch | {"status": "failed", "errors": {"data": [refusal]}}
+            return web.json_response(batch | {"status": "validating"})
+        self._enqueued[batch["id"]] = len(self.files[source])
         lines = {"output_file_id": [], "error_file_id": []}
         for entry in map(json.loads, reversed(self.files[source].splitlines())):
             response = await self._respond(entry["body"])
             result = {"status_code": response.status, "body": json.loads(response.text)}
             line = json.dumps({"custom_id": entry["custom_id"], "response": result, "error": None})
             lines["output_file_id" if response.status == 200 else "error_file_id"].append(line)
-        batch = {"id": f"batch-{len(self.batches)}", "input_file_id": source}
-        self.batches[batch["id"]] = batch | {key: self._store("\n".join(own)) for key, own in lines.items() if own}
+        files = {key: self._store("\n".join(results)) for key, results in lines.items() if results}
+        self.batches[batch["id"]] = batch | files
         if self.lose_creation_answer:
             self.lose_creation_answer = False
             return error(502)
@@ -156,4 +189,5 @@ class Endpoint:
         return web.json_response({"data": list(self.batches.values()), "has_more": False})
 
     async def _show_batch(self, request):
-        return web.json_response(self.batches[request.match_info["id"]] | {"status": self.batch_status})
+        self._enqueued.pop(request.match_info["id"], None)
+        return web.json_response({"status": self.batch_status} | self.batches[request.match_info["id"]])

@@ -125,14 +125,14 @@ def test_a_key_reaches_no_file_log_or_message(app, endpoint, monkeypatch, prefec
     assert not [file for file in files if file.is_file() and KEY.encode() in file.read_bytes()]
 
 
-def test_a_key_goes_only_to_its_own_endpoint(app, endpoint, endpoints, monkeypatch):
+def test_a_key_goes_only_to_its_endpoint(app, endpoint, endpoints, monkeypatch):
     for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_ADMIN_KEY"):
         monkeypatch.setenv(name, KEY)
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Token: {KEY}\nAuthorization: Bearer {KEY}")
     monkeypatch.setenv("AZURE_KEY", "azure-key-0123")
     keyless, azure = endpoints(), endpoints()
-    own = {"api_key_env": "AZURE_KEY", "api_key_header": "api-key", "query": {"api-version": "2024-10-21"}}
-    write_models(keyless={"base_url": keyless.url}, azure={"base_url": azure.url, **own})
+    azure_key = {"api_key_env": "AZURE_KEY", "api_key_header": "api-key", "query": {"api-version": "2024-10-21"}}
+    write_models(keyless={"base_url": keyless.url}, azure={"base_url": azure.url, **azure_key})
     app.run("--model", "azure", model="keyless")
     assert KEY not in str(keyless.headers + azure.headers)
     assert (azure.headers[0]["api-key"], azure.headers[0]["query"]) == ("azure-key-0123", "api-version=2024-10-21")

@@ -1,15 +1,22 @@
 """Counts calls, tokens and money, and holds a run to its budget."""
 
 import json
+import logging
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from fairsay.tasks.method.backend import Generate
 from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.replies import THINKING_TOKENS
+from fairsay.tasks.method.usage import CutThinking, Usage
 from fairsay.tasks.method.vocabulary import Reply, Request
 from fairsay.tasks.store.journal import Journal
+
+log = logging.getLogger(__name__)
 
 # `too_long` is left out too: it costs nothing, and a larger context mends it.
 NOT_STORED = ("error", "too_long")
@@ -17,7 +24,7 @@ NOT_STORED = ("error", "too_long")
 
 @dataclass
 class Tally:
-    """One model's work in one stage."""
+    """The calls, tokens and cost of one model in one stage. `cost` is None without prices, and `error` is the first."""
 
     model: str
     stage: str
@@ -32,26 +39,32 @@ class Tally:
 
 @dataclass
 class Account:
-    """One run's work so far. It stays true when a stage stops midway."""
+    """A run's budget and its tallies. They grow with each reply, so they are right when a stage stops midway."""
 
     run_id: str = ""
     max_cost: float | None = None
     tallies: list[Tally] = field(default_factory=list)
+    # The most tokens that a call is expected to write beyond its cap, for each model identity that has replied.
+    extra_tokens: dict[str, int] = field(default_factory=dict)
 
     def open(self, model: str, stage: str) -> Tally:
+        """Start the tally of a model in a stage."""
         self.tallies.append(Tally(model, stage))
         return self.tallies[-1]
 
     def total(self, name: str) -> int:
+        """Sum one of the tallies' counts, such as `made`."""
         return sum(getattr(tally, name) for tally in self.tallies)
 
     @property
     def cost(self) -> float | None:
+        """What the run has spent. None where no model has prices."""
         costs = [tally.cost for tally in self.tallies if tally.cost is not None]
         return sum(costs) if costs else None
 
     @property
     def summary(self) -> str:
+        """One line on what a run did."""
         calls = f"{self.total('made'):,} calls made, {self.total('reused'):,} reused"
         failed = f", {self.total('failed'):,} failed" if self.total("failed") else ""
         tokens = f"{self.total('prompt_tokens'):,} tokens in, {self.total('completion_tokens'):,} out"
@@ -59,6 +72,7 @@ class Account:
 
     @property
     def forecast(self) -> str:
+        """One line on what a run would do, for an account that holds estimates."""
         tokens = f"about {self.total('prompt_tokens'):,} tokens in and {self.total('completion_tokens'):,} out"
         cost = "no prices are set" if self.cost is None else f"estimated cost {self.cost:.4f}"
         return f"{self.total('made'):,} calls to make and {self.total('reused'):,} cached; {tokens}; {cost}."
@@ -66,66 +80,107 @@ class Account:
 
 @dataclass
 class Meter:
+    """Makes one model's calls in one stage: it lets out those that the budget allows, and stores and counts replies.
+
+    Each call in flight has its highest likely cost reserved. `failures` gathers the replies that are not stored.
+    """
+
     model: Model
     journal: Journal
     account: Account
     tally: Tally
     failures: list[dict[str, Any]] = field(default_factory=list)
-    _held: dict[str, float] = field(default_factory=dict)
-    _held_total: float = 0.0
+    _reserved: dict[str, float] = field(default_factory=dict)
+    _reserved_total: float = 0.0
+    _first_tries: dict[str, list[Usage]] = field(default_factory=dict)
 
     def ask(self, ask: Generate, requests: Iterator[Request], on_reply: Callable[[], object]) -> bool:
-        """Make the calls. False where the budget ran out first."""
-        waiting = next(requests, None)
+        """Make the calls. Returns False where the budget ran out first."""
+        waiting = deque(islice(requests, 1))  # The next request, after any that must be asked again.
 
         def affordable() -> Iterator[Request]:
-            nonlocal waiting
-            while waiting is not None and self._hold(waiting):
-                request, waiting = waiting, next(requests, None)
+            while waiting and self._fits(waiting[0]):
+                request = waiting.popleft()
+                if not waiting:
+                    waiting.extend(islice(requests, 1))
+                self._reserve(request)
                 yield request
 
         def record(request: Request, reply: Reply) -> None:
-            self._record(request, reply)
-            on_reply()
+            self._pay(request, reply)
+            if isinstance(reply, CutThinking):
+                waiting.appendleft(request)
+            else:
+                self._store(request, reply)
+                on_reply()
 
-        # Calls usually cost less than was held for them, which pays for a further round.
-        while waiting is not None and self._fits(waiting):
+        # Calls usually cost less than was reserved for them, which pays for a further round.
+        while waiting and self._fits(waiting[0]):
             ask(affordable(), record)
-        return waiting is None
+        if waiting and self.account.extra_tokens.get(self.model.identity):
+            log.warning("With its thinking, a call to %s may cost %.4g.", self.model.name, self._ceiling(waiting[0]))
+        return not waiting
 
     def _ceiling(self, request: Request) -> float:
+        """Price a call at its most, with the thinking that this model has shown."""
         spec = self.model.spec
-        return spec.cost(request.characters / 2, request.max_tokens + spec.thinking_tokens, batched=spec.batch) or 0.0
+        # Until an endpoint has replied, nothing says that its cap covers thinking. One call may go out to see.
+        unseen = THINKING_TOKENS if spec.backend == "openai" and self._reserved else 0
+        extra = self.account.extra_tokens.get(self.model.identity, unseen)
+        completion = request.max_tokens + spec.thinking_tokens + extra
+        return spec.cost(request.characters / 2, completion, batched=spec.batch) or 0.0
 
     def _fits(self, request: Request) -> bool:
-        if self.account.max_cost is None or not (ceiling := self._ceiling(request)):
+        if self.account.max_cost is None:
             return True
-        return (self.account.cost or 0) + self._held_total + ceiling <= self.account.max_cost
+        ceiling = self._ceiling(request)
+        return not ceiling or (self.account.cost or 0) + self._reserved_total + ceiling <= self.account.max_cost
 
-    def _hold(self, request: Request) -> bool:
-        if not self._fits(request):
-            return False
-        self._held[request.key] = self._ceiling(request)
-        self._held_total += self._held[request.key]
-        return True
+    def _reserve(self, request: Request) -> None:
+        ceiling = self._ceiling(request)
+        self._reserved[request.key] = ceiling
+        self._reserved_total += ceiling
 
-    def _record(self, request: Request, reply: Reply) -> None:
-        tally = self.tally
-        cost = self.model.spec.cost(reply.prompt_tokens, reply.completion_tokens, reply.cached_tokens, reply.batched)
+    def _pay(self, request: Request, reply: Reply) -> None:
+        """Count a try's tokens and cost in place of what was reserved for it."""
+        self.tally.prompt_tokens += reply.prompt_tokens
+        self.tally.completion_tokens += reply.completion_tokens
+        cost = self._cost(reply)
+        if cost is not None:
+            self.tally.cost = (self.tally.cost or 0) + cost
+        self._reserved_total -= self._reserved.pop(request.key, 0)
+        if reply.completion_tokens or isinstance(reply, CutThinking):
+            self._learn_thinking(request, reply)
+        if isinstance(reply, CutThinking):
+            self._first_tries.setdefault(request.key, []).append(
+                Usage(reply.prompt_tokens, reply.cached_tokens, reply.completion_tokens)
+            )
+
+    def _learn_thinking(self, request: Request, reply: Reply) -> None:
+        """Raise what later calls reserve, if this one shows that they may write more than the cap."""
+        extra = self.account.extra_tokens.get(self.model.identity, 0)
+        if isinstance(reply, CutThinking):
+            extra = max(extra, THINKING_TOKENS)
+        if reply.completion_tokens > request.max_tokens + self.model.spec.thinking_tokens + extra:
+            extra = 2 * reply.completion_tokens  # The cap does not bind this model, and the next call may think longer.
+        self.account.extra_tokens[self.model.identity] = extra
+
+    def _store(self, request: Request, reply: Reply) -> None:
+        """Count a request's last reply and store it, with the tokens of all its tries."""
+        for usage in self._first_tries.pop(request.key, []):
+            usage.add_to(reply)
         if reply.outcome in NOT_STORED:
             self.failures.append({"key": request.key, "outcome": reply.outcome, "error": reply.error})
         else:
-            self.journal.append(self._row(request, reply, cost))
+            self.journal.append(self._row(request, reply, self._cost(reply)))
         if reply.outcome == "error":
-            tally.failed += 1
-            tally.error = tally.error or reply.error
+            self.tally.failed += 1
+            self.tally.error = self.tally.error or reply.error
         else:
-            tally.made += 1
-        tally.prompt_tokens += reply.prompt_tokens
-        tally.completion_tokens += reply.completion_tokens
-        if cost is not None:
-            tally.cost = (tally.cost or 0) + cost
-        self._held_total -= self._held.pop(request.key, 0)
+            self.tally.made += 1
+
+    def _cost(self, reply: Reply) -> float | None:
+        return self.model.spec.cost(reply.prompt_tokens, reply.completion_tokens, reply.cached_tokens, reply.batched)
 
     def _row(self, request: Request, reply: Reply, cost: float | None) -> dict[str, Any]:
         row = {name: value for name, value in vars(reply).items() if name not in ("text", "sent", "error")}

@@ -5,12 +5,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 
 from fairsay.tasks.method.hashing import digest
-
-Provider = Literal["openai", "vllm", "llamacpp", "ollama", "openrouter", "mistral", "deepseek", "other"]
-Prefill = Literal["continue", "native", "prefix", "none"]
+from fairsay.tasks.method.providers import PROVIDERS, Prefill
 
 
 class Prices(BaseModel):
@@ -24,6 +31,8 @@ class Prices(BaseModel):
 
 
 class ModelSpec(BaseModel):
+    """One model's table in `models.toml`. docs/models.md explains each key."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     model: str = Field(pattern=r"^(hf|vllm|openai|bm25):.+")
@@ -53,8 +62,9 @@ class ModelSpec(BaseModel):
     api_key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     api_key_header: str | None = None
     query: dict[str, str] = {}
-    provider: Provider | None = None
+    provider: str | None = None
     prefill: Prefill | None = None
+    finish_reasons: dict[str, Literal["stop", "length", "content_filter", "refusal", "error"]] = {}
     extra_body: dict[str, Any] = {}
     concurrency: PositiveInt = 32
     requests_per_minute: PositiveFloat | None = None
@@ -64,18 +74,28 @@ class ModelSpec(BaseModel):
     backoff_seconds: NonNegativeFloat = 0.25
     outage_seconds: NonNegativeFloat = 20
     batch: bool = False
+    batch_tokens: PositiveInt | None = None
     poll_seconds: PositiveFloat = 30
+
+    @field_validator("provider")
+    @classmethod
+    def _check_provider(cls, name: str | None) -> str | None:
+        if name is not None and name not in PROVIDERS:
+            raise ValueError(f"choose from {', '.join(PROVIDERS)}")
+        return name
 
     @property
     def backend(self) -> str:
+        """The name's prefix, such as `hf`."""
         return self.model.partition(":")[0]
 
     @property
     def target(self) -> str:
+        """The name without its prefix: a hub name, a folder, or the name at an endpoint."""
         return self.model.partition(":")[2]
 
     def cost(self, prompt: float, completion: float, cached: float = 0, batched: bool = False) -> float | None:
-        """None where no price is stated: unknown is not free."""
+        """Price these token counts. None where no price is stated: unknown is not free."""
         if self.prices is None:
             return None
         cached_price = self.prices.input if self.prices.cached_input is None else self.prices.cached_input
@@ -85,6 +105,8 @@ class ModelSpec(BaseModel):
 
 @dataclass(frozen=True)
 class Model:
+    """A model's settings, with the facts that identify it in the call cache."""
+
     name: str  # As the user gave it.
     spec: ModelSpec
     facts: dict[str, Any]  # All about the model that can change a reply.
@@ -92,4 +114,5 @@ class Model:
 
     @cached_property
     def identity(self) -> str:
+        """A hash of the facts, which is part of each call's key."""
         return digest(self.facts)

@@ -11,6 +11,7 @@ OPENAI = "https://api.openai.com/v1"
 
 
 def base_url(spec: ModelSpec) -> str:
+    """Return the model's address: from its settings, else from the environment, else OpenAI's."""
     url = (spec.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI).strip().rstrip("/")
     try:
         parts = urlsplit(url)
@@ -27,12 +28,15 @@ def base_url(spec: ModelSpec) -> str:
 
 @dataclass(frozen=True)
 class Endpoint:
+    """An address, with its key and the environment variable that held the key."""
+
     url: str
     key_variable: str | None
     key: str = field(repr=False)
 
     @classmethod
     def of(cls, spec: ModelSpec) -> "Endpoint":
+        """Find a model's address and key, or raise a UsageError that says what is missing."""
         url = base_url(spec)
         # OPENAI_API_KEY belongs to the environment's endpoint. Any other gets only a key named for it.
         variable = spec.api_key_env
@@ -46,5 +50,6 @@ class Endpoint:
         return cls(url, variable, key)
 
     def redact(self, text: str) -> str:
+        """Replace the key wherever a text repeats it."""
         # Local servers take stand-ins such as "x" or "EMPTY", which are no secret and occur in ordinary text.
         return text.replace(self.key, "[key]") if len(self.key) >= 8 else text

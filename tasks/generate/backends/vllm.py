@@ -7,10 +7,11 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from fairsay.tasks.method import providers
 from fairsay.tasks.method.backend import OnReply
 from fairsay.tasks.method.errors import StoppedError, UsageError, first_line
 from fairsay.tasks.method.model import Model
-from fairsay.tasks.method.vocabulary import Request
+from fairsay.tasks.method.vocabulary import Reply, Request
 from fairsay.tasks.models import loading
 from fairsay.tasks.models.chat import TOP_LOGPROBS, Chat, Encoded
 
@@ -27,6 +28,8 @@ _ENVIRONMENT = {
 
 
 class Vllm:
+    """The backend of one model, loaded into vLLM's engine."""
+
     def __init__(self, model: Model) -> None:
         for name, value in _ENVIRONMENT.items():
             os.environ.setdefault(name, value)
@@ -47,21 +50,24 @@ class Vllm:
             self._engine = vllm.LLM(spec.target, **(settings | spec.engine)).llm_engine
         except TypeError as error:
             raise UsageError(f"vLLM refuses the `engine` settings of {model.name}: {first_line(error)}") from None
-        except (ValueError, RuntimeError, OSError) as error:
+        except Exception as error:  # vLLM raises built-in errors, and others that derive from none of them.
             raise StoppedError(f"vLLM could not start {model.name}: {first_line(error)}") from None
 
     def generate(self, requests: Iterable[Request], record: OnReply) -> None:
+        """Record a reply for each request, asking again where thinking met the token cap."""
+        self._chat.generate_with_room(self._generate, requests, record, self._engine.model_config.max_model_len)
+
+    def _generate(self, requests: Iterable[Request], record: OnReply) -> None:
         """Step the engine, so that each reply is durable when it ends, not when its batch does."""
         prompts = map(self._chat.encode, requests)
         running: dict[str, tuple[Encoded, float]] = {}
         try:
             while True:
                 while len(running) < IN_FLIGHT and (prompt := next(prompts, None)):
-                    if refusal := self._chat.too_long(prompt, self._engine.model_config.max_model_len):
+                    if refusal := self._submit(prompt):
                         record(prompt.request, refusal)
-                        continue
-                    self._engine.add_request(prompt.request.key, {"prompt_token_ids": prompt.ids}, _sampling(prompt))
-                    running[prompt.request.key] = prompt, time.monotonic()
+                    else:
+                        running[prompt.request.key] = prompt, time.monotonic()
                 if not running:
                     return
                 for output in self._engine.step():
@@ -72,6 +78,7 @@ class Vllm:
                 self._engine.abort_request(list(running))
 
     def close(self) -> None:
+        """Shut the engine down and free its memory."""
         from vllm.distributed import cleanup_dist_env_and_memory
 
         self._engine.engine_core.shutdown()
@@ -79,9 +86,25 @@ class Vllm:
         cleanup_dist_env_and_memory()
         loading.release()
 
+    def _submit(self, prompt: Encoded) -> Reply | None:
+        """Hand a prompt to the engine. One that it cannot take gets its reply at once."""
+        from vllm.exceptions import VLLMValidationError
+
+        if too_long := self._chat.too_long(prompt, self._engine.model_config.max_model_len):
+            return too_long
+        try:
+            self._engine.add_request(prompt.request.key, {"prompt_token_ids": prompt.ids}, _sampling(prompt))
+        except (ValueError, VLLMValidationError) as error:
+            return Reply("error", error=f"vLLM refused the request: {first_line(error)}")
+        return None
+
     def _finish(self, prompt: Encoded, started: float, output: Any, record: OnReply) -> None:
         completion = output.outputs[0]
-        stopped = completion.finish_reason == "stop"
+        ending = providers.ending(completion.finish_reason)
+        if ending not in ("complete", "length"):
+            record(prompt.request, Reply("error", error=f"vLLM's reply broke off: {completion.finish_reason}"))
+            return
+        stopped = ending == "complete"
         ids = list(completion.token_ids[:-1] if stopped else completion.token_ids)
         tops = [{token: rival.logprob for token, rival in top.items()} for top in completion.logprobs]
         reply = self._chat.reply(prompt, ids, tops, stopped)

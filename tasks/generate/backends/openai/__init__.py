@@ -7,11 +7,13 @@ from contextvars import copy_context
 from typing import Any, TypeVar
 
 from fairsay.tasks.generate.backends.openai import batch, live
-from fairsay.tasks.generate.backends.openai.connection import Connection
+from fairsay.tasks.generate.backends.openai.client import Client
 from fairsay.tasks.generate.backends.openai.dialect import Dialect
+from fairsay.tasks.generate.backends.openai.ollama import Ollama
 from fairsay.tasks.method.backend import OnReply
 from fairsay.tasks.method.errors import StoppedError
 from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.providers import PROVIDERS
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models.endpoint import Endpoint
 
@@ -19,36 +21,49 @@ T = TypeVar("T")
 
 
 class OpenAI:
+    """The backend of one model at an endpoint. What it learns of the endpoint lasts across stages."""
+
     def __init__(self, model: Model) -> None:
         self._model = model
         self._endpoint = Endpoint.of(model.spec)
         self._dialect: Dialect | None = None
 
     def generate(self, requests: Iterable[Request], record: OnReply) -> None:
+        """Make the calls, live or in batches, and record each reply as it arrives."""
         _run(self._generate(requests, record))
 
     def close(self) -> None:
-        """Each `generate` closes its own connections."""
+        """Do nothing: each `generate` closes the connections that it opened."""
 
     async def _generate(self, requests: Iterable[Request], record: OnReply) -> None:
-        async with Connection(self._model, self._endpoint) as connection:
-            self._dialect = self._dialect or Dialect(self._model.spec, await connection.provider())
+        async with Client(self._model, self._endpoint) as client:
+            self._dialect = self._dialect or await _find_dialect(client)
             sender = batch.Batches if self._model.spec.batch else live.Calls
-            await sender(connection, self._dialect, record).make(requests)
+            await sender(client, self._dialect, record).make(requests)
+
+
+async def _find_dialect(client: Client) -> Dialect:
+    spec, provider = client.model.spec, await client.provider()
+    if PROVIDERS[provider].has_ollama_api and not spec.prefill and not await Ollama(client).continues_prefill():
+        spec = spec.model_copy(update={"prefill": "none"})
+    return Dialect(spec, provider)
 
 
 def list_models(model: Model) -> list[str]:
+    """List the names of all models at this model's endpoint."""
+
     async def names() -> list[str]:
-        async with Connection(model, Endpoint.of(model.spec)) as connection:
-            if (served := await connection.models()) is None:
-                raise StoppedError(f"{connection.endpoint.url} gave no list of models.")
+        async with Client(model, Endpoint.of(model.spec)) as client:
+            served = await client.models()
+            if served is None:
+                raise StoppedError(f"{client.endpoint.url} gave no list of models.")
             return sorted(entry["id"] for entry in served)
 
     return _run(names())
 
 
 def _run(work: Coroutine[Any, Any, T]) -> T:
-    """In a thread: the caller may have a running loop, and a signal must not land inside `record`."""
+    """Run a coroutine in a thread: the caller may have a running loop, and a signal must not land inside `record`."""
     loop = asyncio.new_event_loop()
     task = loop.create_task(work)
 

@@ -1,180 +1,153 @@
-"""OpenAI's Batch API. What was submitted is noted in the workspace first, so a restart collects and never resubmits."""
+"""Calls through OpenAI's Batch API, in rounds that keep under the account's limit of enqueued tokens."""
 
-import asyncio
 import json
 import logging
-import shutil
-import uuid
+import math
+import re
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import openai
-from openai.types import Batch
-
-from fairsay.tasks.files.atomic import atomically, write_json
-from fairsay.tasks.generate.backends.openai.connection import Connection
+from fairsay.tasks.generate.backends.openai.batch_api import BatchApi
+from fairsay.tasks.generate.backends.openai.client import Client
 from fairsay.tasks.generate.backends.openai.dialect import Dialect, Sent
 from fairsay.tasks.generate.backends.openai.failures import Failure
+from fairsay.tasks.generate.backends.openai.submission import BYTES_PER_TOKEN, Submission, read_entries
 from fairsay.tasks.method.backend import OnReply
 from fairsay.tasks.method.errors import StoppedError
-from fairsay.tasks.method.vocabulary import Request
+from fairsay.tasks.method.providers import Cause, error_cause
+from fairsay.tasks.method.vocabulary import Reply, Request
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 MOST_REQUESTS = 50_000
 MOST_BYTES = 190_000_000
-_ENDED = ("completed", "failed", "expired", "cancelled")
-
-
-class Submission:
-    """One batch's folder: its input, its output once fetched, and the calls not yet taken from it."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.input = folder / "input.jsonl"
-        self.output = folder / "output.jsonl"
-        self.state: dict[str, Any] = json.loads((folder / "state.json").read_bytes())
-
-    @classmethod
-    def create(cls, parent: Path, lines: list[bytes], departures: dict[str, list[str]]) -> "Submission":
-        folder = parent / uuid.uuid4().hex
-        with atomically(folder / "input.jsonl") as draft:
-            draft.write_bytes(b"".join(lines))
-        write_json(folder / "state.json", {"open": departures})
-        return cls(folder)
-
-    def note(self, **facts: Any) -> None:
-        self.state |= facts
-        write_json(self.folder / "state.json", self.state)
-        if not self.state["open"]:
-            shutil.rmtree(self.folder)
+MOST_REFUSED_ROUNDS = 6  # In a row. By then it is other batches that fill the queue.
+_STATED_LIMIT = re.compile(r"limit(?: of|:) (\d[\d,]*)")
 
 
 class Batches:
-    def __init__(self, connection: Connection, dialect: Dialect, record: OnReply) -> None:
-        self._connection = connection
-        self._client = connection.client
+    """Submits requests in batches, waits for them and records their replies."""
+
+    def __init__(self, client: Client, dialect: Dialect, record: OnReply) -> None:
+        self._client = client
+        self._api = BatchApi(client)
         self._dialect = dialect
         self._record = record
-        self._spec = connection.model.spec
-        self._folder = connection.model.notes / "batches"
+        self._folder = client.model.notes / "batches"
+        self._extra_tokens = dialect.extra_tokens  # As it is now, when the budget has allowed the calls.
+        self._refused_rounds = 0
+        self._resubmitted: set[str] = set()
 
     async def make(self, requests: Iterable[Request]) -> None:
+        """Make the calls. Those that did not fit, were refused or were lost go into the next round."""
         wanted = {request.key: request for request in requests}
-        while wanted:  # A further round holds the calls that taught the dialect something.
-            saved = [Submission(state.parent) for state in sorted(self._folder.glob("*/state.json"))]
-            submissions = [submission for submission in saved if wanted.keys() & submission.state["open"].keys()]
-            covered = {key for submission in submissions for key in submission.state["open"]}
-            submissions += self._prepare(request for key, request in wanted.items() if key not in covered)
+        while wanted:
+            submissions = self._plan_round(wanted)
+            queue_full = None
             for submission in submissions:
-                await self._submit(submission)
+                queue_full = await self._try(self._api.submit, submission) or queue_full
             for submission in submissions:
-                await self._fetch(submission)
-                await self._collect(submission, wanted)
+                queue_full = await self._try(self._api.fetch, submission) or queue_full
+                if submission.output.exists():
+                    await self._collect(submission, wanted)
+            if queue_full:
+                self._lower_limit(queue_full, sum(submission.tokens for submission in submissions))
+            else:
+                self._refused_rounds = 0
 
-    def _prepare(self, requests: Iterable[Request]) -> Iterator[Submission]:
+    def _plan_round(self, wanted: dict[str, Request]) -> list[Submission]:
+        """Take the saved batches that hold wanted calls, and add new ones up to the limit."""
+        saved = [Submission(state.parent) for state in sorted(self._folder.glob("*/state.json"))]
+        saved = [submission for submission in saved if wanted.keys() & submission.state["open"].keys()]
+        covered = {key for submission in saved for key in submission.state["open"]}
+        free_tokens = (self._dialect.batch_tokens or math.inf) - sum(submission.tokens for submission in saved)
+        uncovered = (request for key, request in wanted.items() if key not in covered)
+        return [*saved, *self._prepare(uncovered, free_tokens, at_least_one=not saved)]
+
+    def _prepare(self, requests: Iterable[Request], free_tokens: float, at_least_one: bool) -> Iterator[Submission]:
         lines: list[bytes] = []
         departures: dict[str, list[str]] = {}
         size = 0
         for request in requests:
-            sent = self._dialect.put(request)
+            sent = self._dialect.put(request, self._extra_tokens)
             entry = {"custom_id": request.key, "method": "POST", "url": "/v1/chat/completions", "body": sent.body}
             line = json.dumps(entry).encode() + b"\n"
+            free_tokens -= len(line) / BYTES_PER_TOKEN
+            if free_tokens < 0 and (lines or not at_least_one):
+                break
             if lines and (len(lines) == MOST_REQUESTS or size + len(line) > MOST_BYTES):
-                yield Submission.create(self._folder, lines, departures)
+                yield Submission.create(self._folder, lines, departures, self._extra_tokens)
                 lines, departures, size = [], {}, 0
             lines.append(line)
             departures[request.key] = sent.departures
             size += len(line)
         if lines:
-            yield Submission.create(self._folder, lines, departures)
+            yield Submission.create(self._folder, lines, departures, self._extra_tokens)
 
-    async def _submit(self, submission: Submission) -> None:
-        if "batch" in submission.state:
-            return
-        uploaded_before = "file" in submission.state
-        if not uploaded_before:
-            file = await self._retried(lambda: self._client.files.create(file=submission.input, purpose="batch"))
-            submission.note(file=file.id)
+    async def _try(self, step: Callable[[Submission], Awaitable[None]], submission: Submission) -> Failure | None:
+        """Take a batch one step on, and discard it if the provider has no room for it or has lost it.
 
-        async def find_or_create() -> Batch:
-            # A creation whose answer was lost has still made a batch.
-            nonlocal uploaded_before
-            if uploaded_before:
-                async for batch in self._client.batches.list(limit=100):
-                    if batch.input_file_id == submission.state["file"]:
-                        return batch
-            uploaded_before = True
-            return await self._client.batches.create(
-                input_file_id=submission.state["file"], endpoint="/v1/chat/completions", completion_window="24h"
-            )
+        Returns the provider's refusal, if its queue was full.
+        """
+        keys = submission.state["open"].keys()
+        try:
+            if keys:
+                await step(submission)
+        except Failure as failure:
+            if failure.cause == "queue_full":
+                submission.discard()
+                return failure
+            if failure.status not in (404, 410) or "file" not in submission.state:
+                raise await self._client.fatal(failure) from None
+            if keys & self._resubmitted:  # Once is enough: each submission is paid for.
+                raise StoppedError(f"The endpoint has lost a batch for the second time: {failure}.") from None
+            log.warning("A batch or its file has expired (%s). Submitting its %d calls again.", failure, len(keys))
+            self._resubmitted.update(keys)
+            submission.discard()
+        return None
 
-        submission.note(batch=(await self._retried(find_or_create)).id)
-        log.info("Submitted batch %s. You can stop now: the same command collects it.", submission.state["batch"])
-
-    async def _fetch(self, submission: Submission) -> None:
-        if submission.output.exists():
-            return
-        while True:
-            batch = await self._retried(lambda: self._client.batches.retrieve(submission.state["batch"]))
-            if batch.status in _ENDED:
-                break
-            await asyncio.sleep(self._spec.poll_seconds)
-        if batch.status == "failed":  # Refused whole, so nothing was paid for.
-            submission.note(open={})
-            causes = "; ".join(str(error.message) for error in (batch.errors and batch.errors.data) or [])
-            raise StoppedError(f"Batch {batch.id} failed: {self._connection.endpoint.redact(causes)[:300]}")
-        # An expired or cancelled batch still returns, and bills, the calls that it finished.
-        files = [await self._download(file) for file in (batch.output_file_id, batch.error_file_id) if file]
-        with atomically(submission.output) as draft:
-            draft.write_text(self._connection.endpoint.redact("\n".join(files)), encoding="utf-8")
-
-    async def _download(self, file: str) -> str:
-        return (await self._retried(lambda: self._client.files.content(file))).text
+    def _lower_limit(self, refusal: Failure, enqueued: int) -> None:
+        """Adopt the limit that a refusal states. If it states none, or was kept, halve what was enqueued."""
+        self._refused_rounds += 1
+        if self._refused_rounds == MOST_REFUSED_ROUNDS:
+            raise StoppedError(f"The batch queue of {self._client.model.name} stays full: {refusal}.")
+        match = _STATED_LIMIT.search(refusal.detail)
+        stated = int(match[1].replace(",", "")) if match else enqueued
+        self._dialect.batch_tokens = max(1, stated if stated < enqueued else enqueued // 2)
+        log.warning("%s. Going on in rounds of %s tokens.", refusal, f"{self._dialect.batch_tokens:,}")
 
     async def _collect(self, submission: Submission, wanted: dict[str, Request]) -> None:
-        results = {entry["custom_id"]: entry for entry in _entries(submission.output)}
+        """Record a fetched batch's replies. A call whose refusal taught the dialect something stays wanted."""
+        results = {entry["custom_id"]: entry for entry in read_entries(submission.output)}
         still_open = dict(submission.state["open"])
         fatal = None
-        for entry in _entries(submission.input):
-            if (key := entry["custom_id"]) not in wanted or key not in still_open:
+        for entry in read_entries(submission.input):
+            key = entry["custom_id"]
+            if key not in wanted or key not in still_open:
                 continue
-            request, sent = wanted[key], Sent(entry["body"], still_open.pop(key))
+            sent = Sent(entry["body"], still_open.pop(key), submission.state.get("extra_tokens", 0))
             try:
-                reply, again = self._dialect.read(_body(results.get(key, {})), request, sent)
+                reply = self._read(results.get(key, {}), wanted[key], sent)
             except Failure as failure:
-                again = self._dialect.adapts(failure, request, sent)
-                fatal = failure if failure.is_fatal and not again else fatal
+                if self._dialect.adapts(failure, wanted[key], sent):
+                    continue
+                fatal = failure if failure.is_fatal else fatal
                 reply = failure.as_reply(sent.body)
-            if not again:
-                reply.batched = True
-                self._record(wanted.pop(key), reply)
-        submission.note(open=still_open)
+            reply.batched = True
+            self._record(wanted.pop(key), reply)
+        submission.update(open=still_open)
         if fatal:
-            raise await self._connection.fatal(fatal)
+            raise await self._client.fatal(fatal)
 
-    async def _retried(self, call: Callable[[], Awaitable[T]]) -> T:
-        for attempt in range(self._spec.retries + 1):
-            try:
-                return await call()
-            except openai.APIError as error:
-                failure = self._connection.failure(error)
-            if failure.is_fatal or failure.kind == "rejected":
-                break
-            await asyncio.sleep(failure.retry_after or self._spec.backoff_seconds * 2**attempt)
-        raise await self._connection.fatal(failure)
-
-
-def _entries(path: Path) -> Iterator[dict[str, Any]]:
-    return (json.loads(line) for line in path.read_bytes().split(b"\n") if line.strip())
-
-
-def _body(result: dict[str, Any]) -> Any:
-    response = result.get("response")
-    if not response:
-        raise Failure("transient", f"The batch ended without this call: {result.get('error')}")
-    if response["status_code"] != 200:
-        raise Failure.from_response(response["status_code"], json.dumps(response["body"]))
-    return response["body"]
+    def _read(self, result: dict[str, Any], request: Request, sent: Sent) -> Reply:
+        response = result.get("response")
+        if not response:
+            is_filtered = error_cause(200, str(result.get("error")).lower()) == "filtered"
+            cause: Cause = "filtered" if is_filtered else "transient"
+            raise Failure(cause, f"The batch ended without this call: {result.get('error')}")
+        if response["status_code"] == 200:
+            return self._dialect.read(response["body"], request, sent)
+        failure = Failure.from_response(response["status_code"], json.dumps(response["body"]))
+        if failure.cause == "out_of_tokens":
+            return self._dialect.read_out_of_tokens(request, sent)
+        raise failure

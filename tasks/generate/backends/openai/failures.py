@@ -1,72 +1,61 @@
-"""What a provider's error means for the run. Providers agree on little but the wording."""
+"""What a provider's error means for the run."""
 
 import json
-import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any, Literal
+from typing import Any
 
+from fairsay.tasks.method.providers import Cause, error_cause
+from fairsay.tasks.method.usage import Usage
 from fairsay.tasks.method.vocabulary import Reply
-
-Kind = Literal[
-    "transient", "throttled", "unreachable", "quota", "denied", "not_found", "filtered", "too_long", "rejected"
-]
-
-_QUOTA = re.compile(r"insufficient[_ ](?:quota|credits|balance)|billing_hard_limit|credit balance is too low")
-_FILTERED = re.compile(r"content_filter|content_policy|content management policy|invalid_prompt|flagged|exists risk")
-_TOO_LONG = re.compile(
-    r"context[_ ](?:length|size|window)|maximum (?:context|model length)|string_above_max_length|"
-    r"(?:prompt|input) is too long|reduce the length"
-)
-_NOT_FOUND = re.compile(
-    r"model_not_found|invalid[_ ]model|not a valid model|model not exist|model.{0,80}not (?:exist|found)"
-)
 
 
 class Failure(Exception):  # noqa: N818  Most are tried again, and never become an error.
-    def __init__(self, kind: Kind, message: str, detail: str = "", retry_after: float | None = None) -> None:
+    """One try of a call that gave no reply."""
+
+    def __init__(self, cause: Cause, message: str) -> None:
         super().__init__(" ".join(message.split())[:300].rstrip("."))
-        self.kind = kind
-        self.detail = detail
-        self.retry_after = retry_after
+        self.cause = cause
+        self.status: int | None = None
+        self.detail = ""  # The error's code and message, in lower case.
+        self.retry_after: float | None = None
+        self.usage = Usage()  # A reply that broke off is billed all the same.
 
     @property
     def is_fatal(self) -> bool:
-        return self.kind in ("quota", "denied", "not_found")
+        """Whether every other call would fail too."""
+        return self.cause in ("quota", "denied", "not_found")
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the same request would fail again."""
+        return self.cause in ("filtered", "too_long", "out_of_tokens", "rejected")
 
     def as_reply(self, sent: dict[str, Any]) -> Reply:
-        return Reply(self.kind if self.kind in ("filtered", "too_long") else "error", sent=sent, error=str(self))
+        """Build the reply of a call that ends with this failure."""
+        reply = Reply(self.cause if self.cause in ("filtered", "too_long") else "error", sent=sent, error=str(self))
+        self.usage.add_to(reply)
+        return reply
 
     @classmethod
     def from_response(cls, status: int, text: str, headers: Mapping[str, str] | None = None) -> "Failure":
-        message, detail = _message(text)
-        return cls(_kind(status, detail.lower()), f"HTTP {status}: {message}", detail.lower(), _wait(headers or {}))
+        """Classify an HTTP error by its status and body."""
+        message, detail = _read_error(text)
+        failure = cls(error_cause(status, detail.lower()), f"HTTP {status}: {message}")
+        failure.status, failure.detail, failure.retry_after = status, detail.lower(), _retry_after(headers or {})
+        return failure
 
 
-def _kind(status: int, text: str) -> Kind:
-    if status == 402 or _QUOTA.search(text):
-        return "quota"
-    if status == 429:
-        return "throttled"
-    if status in (400, 403, 422) and _FILTERED.search(text):
-        return "filtered"
-    if status == 413 or (status != 401 and _TOO_LONG.search(text)):
-        return "too_long"
-    if status in (401, 403):
-        return "denied"
-    if 300 <= status < 400 or status in (404, 405) or (status == 400 and _NOT_FOUND.search(text)):
-        return "not_found"
-    return "rejected" if 400 <= status < 500 and status not in (408, 409) else "transient"
-
-
-def _message(text: str) -> tuple[str, str]:
-    """The error's sentence, and all of it that may name a cause or a parameter. An echo of the request is neither."""
+def _read_error(text: str) -> tuple[str, str]:
+    """Return an error's message, and that with its codes. An echo of the request is left out of both."""
     try:
         body: Any = json.loads(text)
     except ValueError:
         return text, text
+    if isinstance(body, list) and body:  # Gemini wraps its error in an array.
+        body = body[0]
     error = body.get("error", body) if isinstance(body, dict) else body
     if not isinstance(error, dict):
         return str(error), str(error)
@@ -80,7 +69,7 @@ def _message(text: str) -> tuple[str, str]:
     return message, " ".join([*(str(error.get(name) or "") for name in ("code", "type", "param")), message])
 
 
-def _wait(headers: Mapping[str, str]) -> float | None:
+def _retry_after(headers: Mapping[str, str]) -> float | None:
     with suppress(KeyError, ValueError):
         return max(0.0, float(headers["retry-after-ms"]) / 1000)
     with suppress(KeyError, ValueError):

@@ -1,16 +1,18 @@
-"""Concurrent calls. A call's own failure ends that call; the endpoint's failure stops the run."""
+"""Concurrent calls. A failure of one call ends that call, and a failure of the endpoint stops the run."""
 
 import asyncio
 import random
 import time
 from collections.abc import Iterable, Iterator
 
-from fairsay.tasks.generate.backends.openai.connection import Connection
-from fairsay.tasks.generate.backends.openai.dialect import Dialect
+from fairsay.tasks.generate.backends.openai.client import Client
+from fairsay.tasks.generate.backends.openai.dialect import Dialect, Sent
 from fairsay.tasks.generate.backends.openai.failures import Failure
+from fairsay.tasks.generate.backends.openai.ollama import Ollama
 from fairsay.tasks.generate.backends.openai.throttle import Throttle
 from fairsay.tasks.method.backend import OnReply
 from fairsay.tasks.method.errors import StoppedError
+from fairsay.tasks.method.usage import Usage
 from fairsay.tasks.method.vocabulary import Reply, Request
 
 LONGEST_BACKOFF = 30
@@ -22,18 +24,22 @@ DRAIN_SECONDS = 3
 
 
 class Calls:
-    def __init__(self, connection: Connection, dialect: Dialect, record: OnReply) -> None:
-        self._connection = connection
+    """Sends requests as they come, with retries."""
+
+    def __init__(self, client: Client, dialect: Dialect, record: OnReply) -> None:
+        self._client = client
         self._dialect = dialect
         self._record = record
-        self._spec = connection.model.spec
-        self._throttle = Throttle(connection.model)
+        self._spec = client.model.spec
+        self._throttle = Throttle(client.model)
+        self._ollama = Ollama(client) if dialect.provider.has_ollama_api else None
         self._down_since: float | None = None
         self._reached = False
         self._failures_in_a_row = 0
         self._stopping = False
 
     async def make(self, requests: Iterable[Request]) -> None:
+        """Make the calls, up to `concurrency` at a time, and record each reply."""
         queue = iter(requests)
         workers = [asyncio.create_task(self._work(queue)) for _ in range(self._spec.concurrency)]
         try:
@@ -50,7 +56,8 @@ class Calls:
 
     async def _work(self, queue: Iterator[Request]) -> None:
         while not self._stopping and (request := next(queue, None)):
-            if (reply := await self._call(request)) is None:
+            reply = await self._call(request)
+            if reply is None:
                 return
             self._record(request, reply)
             self._failures_in_a_row = self._failures_in_a_row + 1 if reply.outcome == "error" else 0
@@ -58,56 +65,75 @@ class Calls:
                 await self._check_endpoint(request)
 
     async def _call(self, request: Request) -> Reply | None:
-        """None where the run began to stop before the call went out."""
+        """Make one call, billed for all its tries. None where the run began to stop first."""
+        failed_tries: list[Usage] = []
+        reply = await self._retry(request, failed_tries)
+        if reply:
+            for usage in failed_tries:
+                usage.add_to(reply)
+        return reply
+
+    async def _retry(self, request: Request, failed_tries: list[Usage]) -> Reply | None:
+        extra_tokens = self._dialect.extra_tokens  # As it is now, when the budget has allowed the call.
         tries = 0.0
-        wasted = Reply("truncated")
+        logprobs = True
         while True:
-            try:
-                async with self._throttle.slot(request.characters / 4 + request.max_tokens):
-                    if self._stopping:
-                        return None
-                    sent, started = self._dialect.put(request), time.monotonic()
-                    body = await self._connection.complete(sent.body)
-                reply, again = self._dialect.read(body, request, sent)
-            except Failure as failure:
-                if self._dialect.adapts(failure, request, sent):
-                    continue
-                tries += await self._weigh(failure)
-                if failure.kind in ("filtered", "too_long", "rejected") or tries > self._spec.retries:
-                    return failure.as_reply(sent.body)
-                backoff = min(LONGEST_BACKOFF, self._spec.backoff_seconds * 2 ** (tries + 1))
-                await asyncio.sleep(failure.retry_after or random.uniform(backoff / 2, backoff))
-                continue
-            self._reached, self._down_since = True, None
-            self._throttle.speed_up()
-            reply.latency = time.monotonic() - started
-            reply.prompt_tokens += wasted.prompt_tokens
-            reply.completion_tokens += wasted.completion_tokens
-            if not again:
-                return reply
-            wasted = reply
+            async with self._throttle.slot(request.characters / 4 + request.max_tokens):
+                if self._stopping:
+                    return None
+                sent = self._dialect.put(request, extra_tokens, logprobs=logprobs)
+                result = await self._send(request, sent)
+            if isinstance(result, Reply):
+                if not logprobs:
+                    self._dialect.note_logprobs_failed()
+                return result
+            if not self._dialect.adapts(result, request, sent):
+                tries += await self._weigh(result)
+                if result.is_final:
+                    return result.as_reply(sent.body)
+                if tries <= self._spec.retries:
+                    backoff = min(LONGEST_BACKOFF, self._spec.backoff_seconds * 2 ** (tries + 1))
+                    await asyncio.sleep(result.retry_after or random.uniform(backoff / 2, backoff))
+                elif result.status == 500 and sent.logprobs:
+                    logprobs = False  # Some servers crash on them. It comes last, so a passing fault costs no score.
+                else:
+                    return result.as_reply(sent.body)
+            failed_tries.append(result.usage)
+
+    async def _send(self, request: Request, sent: Sent) -> Reply | Failure:
+        started = time.monotonic()
+        try:
+            reply = self._dialect.read(await self._client.complete(sent.body), request, sent)
+        except Failure as failure:
+            if failure.cause != "out_of_tokens":
+                return failure
+            reply = self._dialect.read_out_of_tokens(request, sent)
+        reply.latency = time.monotonic() - started
+        self._reached, self._down_since = True, None
+        self._throttle.speed_up()
+        return await self._ollama.check(reply) if self._ollama else reply
 
     async def _weigh(self, failure: Failure) -> float:
-        """How much of a call's retries this failure uses. Raises where no retry can help."""
+        """Return how many of a call's retries this failure uses, or raise where the run must stop."""
         if failure.is_fatal:
-            raise await self._connection.fatal(failure)
-        if failure.kind == "unreachable":
+            raise await self._client.fatal(failure)
+        if failure.cause == "unreachable":
             self._down_since = self._down_since or time.monotonic()
             patience = self._spec.outage_seconds if self._reached else FIRST_CONTACT_SECONDS
             if time.monotonic() - self._down_since >= patience:
-                raise await self._connection.fatal(failure)
+                raise await self._client.fatal(failure)
             return 0
         self._down_since = None
         if (failure.retry_after or 0) > LONGEST_WAIT:
-            raise StoppedError(f"{self._connection.model.name} asks to wait {failure.retry_after:,.0f} s: {failure}.")
-        if failure.kind == "throttled":
+            raise StoppedError(f"{self._client.model.name} asks to wait {failure.retry_after:,.0f} s: {failure}.")
+        if failure.cause == "throttled":
             self._throttle.slow_down(failure.retry_after)
             return 1 / THROTTLED_TRIES
         return 1
 
     async def _check_endpoint(self, failed: Request) -> None:
-        """Bad rows or a broken endpoint? A one-word call tells, so that bad rows never block the rest."""
+        """Stop the run if a one-word call fails too. Otherwise the rows were at fault, and the rest go on."""
         self._failures_in_a_row = 0
         reply = await self._call(Request(failed.identity, [{"role": "user", "content": "Hello"}], max_tokens=16))
         if reply and reply.outcome == "error":
-            raise await self._connection.fatal(Failure("transient", f"every call fails. {reply.error}"))
+            raise await self._client.fatal(Failure("transient", f"every call fails. {reply.error}"))

@@ -14,19 +14,22 @@ REACTION_SECONDS = 1.0  # Calls that were in flight together are refused togethe
 
 
 class Throttle:
+    """Limits the calls in flight to `window`, and spaces their starts."""
+
     def __init__(self, model: Model) -> None:
         self._model = model
         self.window = float(model.spec.concurrency)
         self._running = 0
-        self._door = asyncio.Lock()
+        self._admission = asyncio.Lock()
         self._freed = asyncio.Event()
         self._next_start = 0.0
         self._slowed_until = 0.0
 
     @asynccontextmanager
     async def slot(self, tokens: float) -> AsyncIterator[None]:
+        """Wait until a call of this many tokens may start, and count it as in flight meanwhile."""
         spec = self._model.spec
-        async with self._door:
+        async with self._admission:
             while self._running >= int(self.window):
                 self._freed.clear()
                 await self._freed.wait()
@@ -45,9 +48,11 @@ class Throttle:
             self._freed.set()
 
     def speed_up(self) -> None:
+        """Widen the window after a success, by one call for each full window."""
         self.window = min(self._model.spec.concurrency, self.window + 1 / self.window)
 
     def slow_down(self, wait: float | None) -> None:
+        """Halve the window after a rate limit, and start no call for `wait` seconds."""
         now = time.monotonic()
         self._next_start = max(self._next_start, now + (wait or 0))
         if now >= self._slowed_until:

@@ -8,23 +8,17 @@ from urllib.parse import urlsplit
 import openai
 
 from fairsay.tasks.generate.backends.openai.failures import Failure
+from fairsay.tasks.method import providers
 from fairsay.tasks.method.errors import FairsayError, StoppedError, UsageError, first_line
-from fairsay.tasks.method.model import Model, Provider
+from fairsay.tasks.method.model import Model
 from fairsay.tasks.models.endpoint import Endpoint
 
-_HOSTS: dict[str, Provider] = {
-    "api.openai.com": "openai",
-    "openai.azure.com": "openai",
-    "cognitiveservices.azure.com": "openai",
-    "openrouter.ai": "openrouter",
-    "api.mistral.ai": "mistral",
-    "api.deepseek.com": "deepseek",
-}
-_OWNERS: dict[str, Provider] = {"vllm": "vllm", "llamacpp": "llamacpp", "library": "ollama"}
 CONNECT_SECONDS = 5
 
 
-class Connection:
+class Client:
+    """Sends requests to one endpoint with its key, and turns what goes wrong into a Failure."""
+
     def __init__(self, model: Model, endpoint: Endpoint) -> None:
         self.model = model
         self.endpoint = endpoint
@@ -37,7 +31,7 @@ class Connection:
         if endpoint.key and spec.api_key_header:
             headers[spec.api_key_header] = endpoint.key
         bearer = endpoint.key if endpoint.key and not spec.api_key_header else "none"
-        self.client = openai.AsyncOpenAI(
+        self.api = openai.AsyncOpenAI(
             base_url=endpoint.url,
             api_key=bearer,
             admin_api_key="",
@@ -52,12 +46,12 @@ class Connection:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.client.close()
+        await self.api.close()
 
     async def complete(self, body: dict[str, Any]) -> Any:
-        """The decoded body of a 200. Anything else is a Failure."""
+        """Ask for a chat completion and return the decoded body of a 200. Anything else raises a Failure."""
         try:
-            raw = await self.client.post("/chat/completions", cast_to=bytes, body=body)
+            raw = await self.api.post("/chat/completions", cast_to=bytes, body=body)
         except openai.APIError as error:
             raise self.failure(error) from None
         text = self.endpoint.redact(raw.decode(errors="replace"))
@@ -67,6 +61,7 @@ class Connection:
             raise Failure("transient", f"HTTP 200, but not JSON: {text[:80]!r}") from None
 
     def failure(self, error: openai.APIError) -> Failure:
+        """Classify an error of the OpenAI library."""
         if isinstance(error, openai.APIStatusError):
             text = self.endpoint.redact(error.response.text)
             return Failure.from_response(error.status_code, text, error.response.headers)
@@ -75,25 +70,28 @@ class Connection:
         return Failure("unreachable" if "Connect" in type(cause).__name__ else "transient", message)
 
     async def models(self) -> list[dict[str, Any]] | None:
-        """None where the endpoint does not list them."""
+        """List the endpoint's models. None where it gives no list."""
         try:
-            raw = await self.client.get("/models", cast_to=bytes, options={"timeout": CONNECT_SECONDS})
-            return [entry for entry in json.loads(raw)["data"] if isinstance(entry["id"], str)]
+            listing = json.loads(await self.api.get("/models", cast_to=bytes, options={"timeout": CONNECT_SECONDS}))
+            # Together sends a bare array, and an Ollama with no models sends null.
+            entries = listing if isinstance(listing, list) else listing["data"] or []
+            return [entry for entry in entries if isinstance(entry["id"], str)]
         except (openai.APIError, ValueError, LookupError, TypeError):
             return None
 
-    async def provider(self) -> Provider:
-        host = f".{urlsplit(self.endpoint.url).hostname}"
-        known = self.model.spec.provider or next((p for h, p in _HOSTS.items() if host.endswith(f".{h}")), None)
-        if known:
-            return known
+    async def provider(self) -> str:
+        """Name the provider: as the settings state it, else by the host, the list of models or the port."""
+        address = urlsplit(self.endpoint.url)
+        name = self.model.spec.provider or providers.by_host(address.hostname or "")
+        if name:
+            return name
         owners = [str(entry.get("owned_by")) for entry in await self.models() or []]
-        return next((_OWNERS[owner] for owner in owners if owner in _OWNERS), "other")
+        return providers.by_owners(owners) or providers.by_port(address.port) or "other"
 
     async def fatal(self, failure: Failure) -> FairsayError:
-        """The error that stops the run."""
+        """Build the error that stops the run, with advice."""
         where = f"{self.model.name} at {self.endpoint.url}"
-        if failure.kind == "not_found":
+        if failure.cause == "not_found":
             names = sorted(entry["id"] for entry in await self.models() or [])
             choices = f"Choose from: {', '.join(names[:30])}{', …' * (len(names) > 30)}."
             return UsageError(f"There is no {where} ({failure}). {choices if names else 'Check name and address.'}")
@@ -102,4 +100,4 @@ class Connection:
             "quota": "The quota or credit is spent.",
             "unreachable": "Is the server running?",
         }
-        return StoppedError(f"{where}: {failure}. {advice.get(failure.kind, '')}".strip())
+        return StoppedError(f"{where}: {failure}. {advice.get(failure.cause, '')}".strip())

@@ -1,0 +1,34 @@
+"""The `openai:` backend under a meter, with no flow or workspace around it. A case then takes milliseconds."""
+
+from pathlib import Path
+
+from fairsay.tasks.calls.meter import Account, Meter
+from fairsay.tasks.generate.backends.openai import OpenAI
+from fairsay.tasks.method.model import Model, ModelSpec
+from fairsay.tasks.method.vocabulary import Request
+
+
+def question(text="Well?", **fields):
+    return Request("m", [{"role": "user", "content": text}], **{"max_tokens": 128} | fields)
+
+
+class Metered:
+    """One run of one model. `rows` has the stored calls, and `failures` the others."""
+
+    def __init__(self, server, max_cost=None, **settings):
+        quick = {"model": "openai:m", "base_url": server.url, "backoff_seconds": 0.001, "poll_seconds": 0.001}
+        self.model = Model("m", ModelSpec(**quick | settings), {}, Path("notes"))
+        self.backend = OpenAI(self.model)
+        self.account = Account(max_cost=max_cost)
+        self.rows, self.failures = [], []
+
+    def ask(self, requests=1):
+        """Make one stage's calls, given as a list or a count. False where the budget ran out."""
+        if isinstance(requests, int):
+            requests = [question(f"Statement {number}.") for number in range(requests)]
+        meter = Meter(self.model, self.rows, self.account, self.account.open("m", "1"), self.failures)
+        return meter.ask(self.backend.generate, iter(requests), lambda: None)
+
+    @property
+    def outcomes(self):
+        return [row["outcome"] for row in self.rows + self.failures]
