@@ -3,10 +3,12 @@
 import os
 import random
 import shutil
+import sys
 import tempfile
 import threading
 import uuid
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import pytest
 
@@ -108,41 +110,44 @@ def test_a_damaged_seed_is_written_again():
     assert figures(workspace) == [(1,)]
 
 
-def test_a_reader_sees_each_call_once_while_parts_are_added_merged_and_deleted(monkeypatch):
+def test_a_reader_sees_each_row_once_while_parts_are_added_merged_and_replaced(monkeypatch):
     monkeypatch.setattr(upkeep, "MERGE_PARTS", 3)
     workspace, stored, seen = Workspace.open(), [], []
+    put(workspace, "verdicts", [{}])
 
     def write():
-        for number in range(60):
+        for number in range(40):
             call(workspace, str(number))
             stored.append(number)
+            put(workspace, "verdicts", [{}])
+            upkeep.delete_expired(workspace.root, 0)
 
+    query = "select count(key), count(distinct key), (select count(*) from stored.verdicts) from calls"
     with views.connect(workspace) as connection:
         writer = threading.Thread(target=write)
         writer.start()
         while writer.is_alive():
-            # These were superseded before the query starts, and go while it lasts, as they would a day later.
-            expired = [part.path for part in parts.superseded(parts.listed(workspace.root / "calls"))]
-            deleter = threading.Timer(0.002, lambda paths=expired: [path.unlink() for path in paths])
             at_least = len(stored)
-            deleter.start()
-            [(total, distinct)] = connection.sql("select count(*), count(distinct key) from calls").fetchall()
-            deleter.join()
-            seen.append(total == distinct >= at_least)
+            [(calls, distinct, verdicts)] = connection.execute(query).fetchall()
+            seen.append(calls == distinct >= at_least and verdicts == 1)
     assert (len(seen) > 5, all(seen)) == (True, True)
-    assert len(workspace.parts("calls", "model-")) <= 3
-    assert figures(workspace, "select count(distinct key), count(*) from calls") == [(60, 60)]
+    upkeep.delete_expired(workspace.root, 0)
+    assert len(parts.listed(workspace.root / "calls")) <= 3
+    assert figures(workspace, query) == [(40, 40, 1)]
 
 
-@pytest.mark.parametrize("dataset", ["calls", "verdicts"])
-def test_the_views_never_open_a_superseded_part(dataset):
+def test_no_part_is_deleted_while_another_process_has_the_views_open():
     workspace = Workspace.open()
-    content = put(workspace, dataset, [{"outcome": "answered"}]).read_bytes()
-    for number in range(60):  # More than DuckDB passes on to a scan by default.
-        for sequence, written in ((1, b"gone"), (2, content)):
-            with parts.writing(workspace.root / dataset, f"g{number}", sequence, "test") as draft:
-                draft.write_bytes(written)
-    assert figures(workspace, f"select count(outcome) from stored.{dataset}") == [(61,)]
+    old, _ = (put(workspace, "verdicts", [{}]) for _ in range(2))
+    views.connect(workspace).close()
+    age(workspace.root)
+    script = "import duckdb, sys; held = duckdb.connect(sys.argv[1], True); print(flush=True); sys.stdin.read()"
+    with Popen([sys.executable, "-c", script, workspace.root / views.FILE], stdin=PIPE, stdout=PIPE) as reader:
+        reader.stdout.readline()
+        workspace.tidy()
+        assert old.exists()
+    workspace.tidy()
+    assert not old.exists()
 
 
 def test_checks_leave_no_files_that_pile_up(monkeypatch):

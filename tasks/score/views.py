@@ -15,14 +15,14 @@ from fairsay.tasks.files.atomic import atomically
 from fairsay.tasks.method.errors import StoppedError
 from fairsay.tasks.method.hashing import digest
 from fairsay.tasks.score.stage import score
-from fairsay.tasks.store import damage, database, parts
+from fairsay.tasks.store import damage, database, locks, parts
 from fairsay.tasks.store.database import Connection, literal, pattern
 from fairsay.tasks.store.migrations import UNFINISHED
 from fairsay.tasks.store.parts import LOGS
 from fairsay.tasks.store.schemas import SCHEMAS
 from fairsay.tasks.store.workspace import Workspace
 
-FILE = "fairsay.duckdb"
+FILE = database.VIEWS_FILE
 SQL = Path(__file__).parent / "sql"
 PUBLISHED = Path(data.__file__).parent / "published.csv"
 
@@ -39,7 +39,11 @@ def connect(workspace: Workspace) -> Connection:
     with workspace.guard():
         _check_parts(workspace)
         _recover_killed_runs(workspace)
-        return _open(workspace)
+        connection = _open(workspace)
+        if (workspace.root / "locks" / locks.DELETION).exists():
+            with suppress(OSError), workspace.lock(locks.DELETION):
+                pass  # The deletion that began before this connection is over, and no other begins while it is open.
+        return connection
 
 
 @contextmanager
@@ -116,11 +120,15 @@ def _statements(workspace: Workspace) -> Iterator[str]:
     files = {dataset: pattern(workspace.root / dataset, "*.parquet") for dataset in SCHEMAS}
     for dataset, schema in SCHEMAS.items():
         live = database.sql_file("live_log_parts" if dataset in LOGS else "live_parts")
-        # The live parts are listed before the scan lists its files, so the scan cannot lack one of them.
+        first_column, first_type = next(iter(schema.items()))
+        # DuckDB lists a glob where it is first named. The empty branch has the live parts listed before the scan's
+        # files, or else a part that lands in between would be chosen but not read, and its group would have no rows.
         yield f"""
             create view stored.{dataset} as
-            select parts.* from (with files as (from glob({files[dataset]})) from ({live})) as live
-            join {database.scan(files[dataset], schema)} as parts on parts.filename = live.file
+            with files as (from glob({files[dataset]})), live as not materialized ({live})
+            select null::{first_type} as {first_column} from live where false
+            union all by name
+            from {database.scan(files[dataset], schema)} where filename in (from live)
         """
     all_items = database.scan(files["items"], SCHEMAS["items"])
     yield f"create view stored.item_versions as select *, filename as part from {all_items}"

@@ -13,20 +13,14 @@ from fairsay.tasks.store.schemas import SCHEMAS, Schema
 
 Connection = duckdb.DuckDBPyConnection
 
-# With the last, the views' choice of live parts reaches the scan however many there are. So a superseded part is
-# never opened, and deleting it cannot fail a query that has listed it.
-_SETTINGS = """
-    set autoinstall_known_extensions = false;
-    set enable_progress_bar = false;
-    set global dynamic_or_filter_threshold = 10000
-"""
+VIEWS_FILE = "fairsay.duckdb"
 
 
 def connect(file: Path | str = ":memory:", *, read_only: bool = False) -> Connection:
     """Open a DuckDB database that downloads nothing and prints nothing."""
     connection = duckdb.connect(file, read_only)
     # Not as `config`: a user's connection to the same file, in this process, would then be refused.
-    connection.execute(_SETTINGS)
+    connection.execute("set autoinstall_known_extensions = false; set enable_progress_bar = false")
     return connection
 
 

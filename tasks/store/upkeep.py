@@ -4,6 +4,7 @@ import shutil
 import time
 from pathlib import Path
 
+import duckdb
 from more_itertools import constrained_batches
 
 from fairsay.tasks.store import database, locks, parts
@@ -31,14 +32,23 @@ def merge_small_parts(folder: Path, group: str) -> None:
 def delete_expired(root: Path, grace_seconds: float) -> None:
     """Delete the parts that were superseded, and the drafts that were abandoned, longer ago than the grace."""
     deadline = time.time() - grace_seconds
+    doomed = []
     for dataset in SCHEMAS:
         stored = parts.listed(root / dataset)
         expired = parts.superseded([part for part in stored if _modified(part.path) < deadline])
         if dataset == "items" and expired:
             expired = _repeated_versions(expired, stored)
         drafts = [path for path in (root / dataset).glob(".*.tmp") if _modified(path) < deadline]
-        for path in [*(part.path for part in expired), *drafts]:
-            path.unlink(missing_ok=True)
+        doomed += [*(part.path for part in expired), *drafts]
+    if not doomed:
+        return
+    # A view lists superseded parts too, and fails if one then goes. So they stay while anyone has the views open,
+    # and whoever opens them after this look waits for the lock.
+    with locks.if_free(root, locks.DELETION) as free:
+        if free and not _has_readers(root / database.VIEWS_FILE):
+            for path in doomed:
+                path.unlink(missing_ok=True)
+    locks.remove_if_free(root, locks.DELETION)
 
 
 def clear_scratch(root: Path) -> bool:
@@ -61,6 +71,17 @@ def _repeated_versions(expired: list[Part], stored: list[Part]) -> list[Part]:
                 version = connection.sql(f"select version from {database.read(part.path)} limit 1").fetchall()
                 newest[part.group, *version] = part
     return [part for part in expired if part not in newest.values()]
+
+
+def _has_readers(views_file: Path) -> bool:
+    """DuckDB lets nobody open a file for writing while it is open for reading."""
+    if not views_file.exists():
+        return False
+    try:
+        duckdb.connect(views_file).close()
+    except duckdb.Error as error:
+        return isinstance(error, duckdb.ConnectionException) or "PID" in str(error) or "set lock" in str(error)
+    return False
 
 
 def _size(part: Part) -> int:
