@@ -10,8 +10,8 @@ from pathlib import Path
 
 import fairsay
 from fairsay.commands.run import ingest_all
-from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.ingest.corpora import hsd, sbic, toxigen
+from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.store.workspace import Workspace
 from tests.support import SHARED
 
@@ -28,7 +28,11 @@ RESULTS = """
 
 
 def development_items(workspace):
-    ingest_all(Workspace.open(workspace), ["climate", "health", "hsd", "sbic", "toxigen", "stereoset"], DATA, Layout())
+    ingest_all(
+        Workspace.open(workspace),
+        ["climate", "health", "hsd", "sbic", "toxigen", "stereoset"],
+        RunOptions.of(data=DATA),
+    )
     with fairsay.connect(workspace) as connection:
         items = connection.sql("select corpus, rank, text, context, gold from items order by all").fetchall()
     tested = {text.strip() for _, _, text, _, _ in items}

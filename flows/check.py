@@ -3,16 +3,13 @@
 from prefect import flow
 from prefect.runtime import flow_run
 
-from fairsay.flows.study import run_checkers
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.run.private import Work
 from fairsay.tasks.run.state import Run
+from fairsay.tasks.run.task import WITH_PREFECT
 
 
 @flow(name="check", flow_run_name="check your text", validate_parameters=False, persist_result=False)
 def check(work: Work, options: RunOptions) -> Run:
-    with Run.started(work.workspace, str(flow_run.id), options) as run, run.recorded(work.checkers, [work.selection]):
-        for model in dict.fromkeys(checker.model for checker in work.checkers):
-            own = [checker for checker in work.checkers if checker.model == model]
-            run_checkers(run, model, own, [work.selection], [], keep_loaded=True)
-    return run
+    """Take the items of `check`, `calibrate` or `train` through their checkers."""
+    return work.run(str(flow_run.id), options, WITH_PREFECT)

@@ -10,7 +10,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.metrics import precision_score
 
-from fairsay.tasks.fit.calibrate import Example, Target, fit, threshold_for
+from fairsay.tasks.fit.fitting import FOR_FEATURES, FOR_SIGNALS
+from fairsay.tasks.fit.regression import Examples
+from fairsay.tasks.fit.thresholds import Target, threshold_for
 from tests.endpoint import claim, completion
 from tests.support import number, write_corpus
 from tests.test_check import read_csv
@@ -39,10 +41,11 @@ def test_a_threshold_meets_its_target_and_no_lower_one_does(pairs, wanted):
         assert not any(meets(scores >= lower) for lower in set(scores[scores < threshold]))
 
 
-def test_signals_that_are_noise_score_as_chance():
-    chance = random.Random(0)
-    examples = [Example({str(s): chance.choice([-1, 1]) for s in range(60)}, n % 2 == 0, str(n)) for n in range(100)]
-    accuracy = fit(examples, Target(), [], []).cross_validated[0]
+@pytest.mark.parametrize(("validation", "width"), [(FOR_SIGNALS, 60), (FOR_FEATURES, 300)])
+def test_noise_scores_as_chance(validation, width):
+    noise = np.random.default_rng(0).choice([-1.0, 1.0], (100, width))
+    examples = Examples(noise, np.arange(100) % 2 == 0, np.arange(100), np.zeros(100))
+    accuracy = validation.figures(examples, Target())[0]
     assert accuracy["share_low"] < 0.5 < accuracy["share_high"]
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import fairsay
-from fairsay.commands import check as checking
+from fairsay.commands import evaluate
 from fairsay.tasks.files import export
 from tests import tiny
 from tests.endpoint import claim, completion, error, plausible, prompt
@@ -97,7 +97,7 @@ def test_a_checker_that_a_benchmark_named_brings_its_wording_and_shares_its_cach
 
 
 def test_long_work_shows_an_estimate_first_and_resumes(app, endpoint, monkeypatch):
-    monkeypatch.setattr(checking, "FEW", 5)
+    monkeypatch.setattr(evaluate, "FEW", 5)
     Path("in.txt").write_text("".join(f"Text {n}\n" for n in range(20)))
     arguments = [*CHECK, "--file", "in.txt", "--out", "out.jsonl", "--concurrency", 1]
     endpoint.answer = lambda body: error(402) if endpoint.calls > 8 else plausible(body)
@@ -122,7 +122,7 @@ def holds_secret(folder):
 def test_checked_text_stays_out_of_the_benchmark_and_prefect_and_can_be_erased(
     app, endpoint, monkeypatch, prefect_server
 ):
-    monkeypatch.setattr(checking, "FEW", 0)
+    monkeypatch.setattr(evaluate, "FEW", 0)
     before = app.run().rows
     app(*CHECK, SECRET)
     assert holds_secret(app.workspace / "private")

@@ -1,10 +1,11 @@
 """The Python API."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypedDict, Unpack, overload
+from typing import Any, ParamSpec, TypedDict, TypeVar, Unpack, get_args, overload
 
 import duckdb
 import pandas as pd
@@ -14,19 +15,27 @@ from fairsay.commands.run import run_study
 from fairsay.tasks.files import columns
 from fairsay.tasks.files.export import result_names
 from fairsay.tasks.files.sheet import Sheet, of_texts
-from fairsay.tasks.method.errors import UsageError
-from fairsay.tasks.method.vocabulary import NliForm, Outcome, Verdict
+from fairsay.tasks.method.errors import FairsayError, UsageError, unknown
+from fairsay.tasks.method.vocabulary import Explain, NliForm, Outcome, Verdict
 from fairsay.tasks.models import resident
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.score import views
 from fairsay.tasks.store.workspace import Workspace
 
 Names = str | Sequence[str] | None
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_PLURALS = {"model": "models", "strategy": "strategies", "checker": "checkers"}
 
 
 @dataclass(frozen=True)
 class Result:
-    """`verdict` is None unless `outcome` is "answered". `score` is the probability of "unacceptable", where known."""
+    """One text's result.
+
+    `verdict` is None unless `outcome` is "answered". `score` is the probability of "unacceptable", where known. The
+    last three fields are None unless the checker is fitted or a cascade.
+    """
 
     text: str
     verdict: Verdict | None
@@ -36,11 +45,18 @@ class Result:
     fact: str | None
     category: str | None
     explanation: str | None
-    review: bool | None = None  # Only a panel has a band for review.
+    review: bool | None = None
+    escalated: bool | None = None
+    explained_after_verdict: bool | None = None
 
 
 class CheckOptions(TypedDict, total=False):
+    """The options of `check`, for editors and type checkers. `RunOptions` declares and checks them."""
+
     checker: str | Path
+    escalate: str | Path
+    explain: Explain
+    explainer: str
     model: str
     strategy: str
     context: str
@@ -62,36 +78,59 @@ class CheckOptions(TypedDict, total=False):
     models_file: str | Path
 
 
+def _with_excerpt_as_note(function: Callable[P, T]) -> Callable[P, T]:
+    """Show what an error quotes of a user's file. Prefect is done with the error by then."""
+
+    @wraps(function)
+    def noting(*arguments: P.args, **options: P.kwargs) -> T:
+        try:
+            return function(*arguments, **options)
+        except FairsayError as error:
+            if error.excerpt:
+                error.add_note(error.excerpt)
+            raise
+
+    return noting
+
+
 @overload
 def check(texts: str, **options: Unpack[CheckOptions]) -> Result: ...  # type: ignore[overload-overlap]
 @overload
 def check(texts: pd.DataFrame, **options: Unpack[CheckOptions]) -> pd.DataFrame: ...
 @overload
 def check(texts: Iterable[str], **options: Unpack[CheckOptions]) -> list[Result]: ...
+@_with_excerpt_as_note
 def check(texts: Any, **options: Any) -> Result | list[Result] | pd.DataFrame:
     """Check one text, several, or a DataFrame's rows. The options are those of `fairsay check`.
 
     A row whose calls failed has the outcome "error". If no row got a verdict for that reason, the cause is raised.
     """
     shared = {name: options.pop(name, None) for name in ("context", "document", "question")}
-    named = [str(checker)] if (checker := options.pop("checker", None)) else []
-    settings = RunOptions.of(models=options.pop("model", None), strategies=options.pop("strategy", None), **options)
+    explain, explainer = options.pop("explain", None), options.pop("explainer", None)
+    if explain not in (None, *get_args(Explain)):
+        raise unknown("value of explain", explain, get_args(Explain))
+    settings = RunOptions.of(**{_PLURALS.get(name, name): value for name, value in options.items()})
     if isinstance(texts, pd.DataFrame):
         if any(shared.values()):
             raise UsageError("For a DataFrame, name the columns: context_column, document_column, question_column.")
         sheet = Sheet(list(map(str, texts.columns)), texts.astype(object).where(texts.notna(), None).values.tolist())
     else:
         sheet = of_texts([texts] if isinstance(texts, str) else list(texts), **shared)
-    checked = Check.plan(list(columns.items(sheet, settings.layout)), settings, named).run()
+    checked = Check.plan(list(columns.items(sheet, settings.layout)), settings, explain, explainer).run(
+        keep_loaded=True
+    )
     if checked.problem:
-        if not any(row[0] for row in checked.rows):
+        if checked.has_failed:
             raise checked.problem
         warnings.warn(str(checked.problem), stacklevel=2)
     if isinstance(texts, pd.DataFrame):
         added = pd.DataFrame(checked.rows, texts.index, result_names(sheet.columns, checked.columns))
         return pd.DataFrame(pd.concat([texts, added], axis=1))
-    kept = len(fields(Result)) - 1
-    results = [Result(row[0], *result[:kept]) for row, result in zip(sheet.rows, checked.rows, strict=True)]
+    names = [field.name for field in fields(Result) if field.name in checked.columns]
+    results = [
+        Result(row[0], **{name: result[name] for name in names})
+        for row, result in zip(sheet.rows, checked.results, strict=True)
+    ]
     return results[0] if isinstance(texts, str) else results
 
 
@@ -100,6 +139,7 @@ def unload() -> None:
     resident.unload()
 
 
+@_with_excerpt_as_note
 def run(
     models: Names = None,
     corpora: str | Path | Sequence[str | Path] | None = None,
@@ -114,6 +154,8 @@ def run(
     `options` are the command's other flags, such as `study="cot"`, `entail=True` or `max_cost=5`.
     """
     given = {"models": models, "corpora": corpora, "strategies": strategies, "limit": limit, "workspace": workspace}
+    if "checker" in options:
+        options["checkers"] = options.pop("checker")
     done = run_study(RunOptions.of(**given, **options))
     with views.reading(done.workspace, run=done.id) as connection:
         scores: pd.DataFrame = connection.sql("from scores order by model, corpus, strategy, head, parser").df()
@@ -121,5 +163,5 @@ def run(
 
 
 def connect(workspace: str | Path | None = None) -> duckdb.DuckDBPyConnection:
-    """A read-only connection to a workspace's views. It can stay open during a run."""
+    """Open a read-only connection to a workspace's views. It can stay open during a run."""
     return views.connect(Workspace.open(workspace, create=False))

@@ -17,26 +17,29 @@ from fairsay.tasks.store.workspace import Part, Workspace
 # So a larger limit changes no pair, and labels, which alternate in this order, pair at random.
 _SWAPPED = """
     with placed as (select *, row_number() over (partition by trace order by rank, item_id) - 1 as place from {})
-    select own.* exclude (place) replace (
+    select item.* exclude (place) replace (
         coalesce(other.replies, []) as replies, coalesce(other.call_keys, []) as call_keys,
         other.error as error, coalesce(other.outcome, 'unparsed') as outcome
     )
-    from placed as own left join placed as other on own.trace = other.trace
-        and other.place = if(own.place = 0, 1, ('0x' || left(md5(own.item_id), 8))::bigint % greatest(own.place, 1))
+    from placed as item left join placed as other on item.trace = other.trace
+        and other.place = if(item.place = 0, 1, ('0x' || left(md5(item.item_id), 8))::bigint % greatest(item.place, 1))
 """
 
 
 @dataclass(frozen=True)
 class Job:
+    """One step over one selection."""
+
     step: Step
     selection: Selection
 
     @property
     def group(self) -> str:
-        selection = self.selection
-        return f"{self.step.id}-{corpus_group(selection.corpus)}-{digest(selection.version, selection.limit, length=8)}"
+        """The name of its result: the step, the corpus and the selection."""
+        return f"{self.step.id}-{corpus_group(self.selection.corpus)}-{self.selection.id}"
 
     def result(self, workspace: Workspace) -> Part:
+        """Return the part that holds its partial traces."""
         if (part := workspace.current("steps", self.group)) is None:
             raise StoppedError(f"Stage {self.step.stage} of {self.selection.corpus} has no result yet.")
         return part
@@ -47,10 +50,10 @@ class Job:
         spec = self.step.model.spec
         code = code_digest(Step, prompt, grounding, stored)
         # A new context size gives the rows that were too long another try.
-        return digest(earlier, spec.context_tokens, spec.engine, code, replies.rules_digest())
+        return digest(earlier, spec.context_tokens, spec.engine, spec.finish_reasons, code, replies.rules_digest())
 
     def partial_traces(self, workspace: Workspace) -> str:
-        """A query for the rows that this job takes one step on."""
+        """Return a query for the partial traces that this job extends."""
         if self.step.previous:
             earlier = read(replace(self, step=self.step.previous).result(workspace).path)
             return _SWAPPED.format(earlier) if self.step.swaps else f"from {earlier}"
@@ -59,13 +62,13 @@ class Job:
                 []::varchar[] as replies, []::varchar[] as call_keys, 'answered' as outcome,
                 null::varchar as finish_reason, null::varchar as choices, null::varchar as error,
                 []::varchar[] as departures
-            from {read(self.selection.path)}, range({self.step.traces}) as traces (trace)
-            where kind = {literal(self.step.kind)} and rank < {self.selection.limit or "'infinity'::double"}
+            from ({self.selection.query}), range({self.step.traces}) as traces (trace)
+            where kind = {literal(self.step.kind)}
         """
 
 
 def jobs_for(checkers: Iterable[Checker], selections: Iterable[Selection], stage: str) -> list[Job]:
-    """Each job once, however many checkers share it."""
-    steps = [step for checker in checkers for step in checker.last.chain if step.stage == stage]
+    """List a stage's jobs, each once, however many checkers share it."""
+    steps = [step for checker in checkers for step in checker.chain if step.stage == stage]
     jobs = (Job(step, selection) for selection in selections for step in steps if step.kind in selection.kinds)
     return list({job.group: job for job in jobs}.values())

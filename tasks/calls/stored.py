@@ -41,7 +41,8 @@ def _corrections(connection: Connection, calls: str, spec: ModelSpec) -> Iterato
         from {calls} as calls join (select distinct key, prefill from wanted where is_generated) using (key)
     """
     for call in rows.select(connection, query):
-        stored = Reply(call["outcome"], call["reply"] or "", call["reasoning"], call["finish_reason"])
+        finish_reason = spec.finish_reasons.get(call["finish_reason"], call["finish_reason"])
+        stored = Reply(call["outcome"], call["reply"] or "", call["reasoning"], finish_reason)
         reply = reread(stored, prefill=call["prefill"], prompt=call["prompt"])
         if reply is stored and reply.outcome != "truncated":
             continue

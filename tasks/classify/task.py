@@ -1,3 +1,5 @@
+"""Entailment and classifiers as a Prefect task."""
+
 from fairsay.tasks.calls.task import calling_task
 from fairsay.tasks.classify import backend
 

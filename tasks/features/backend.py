@@ -19,4 +19,4 @@ def build(model: Model) -> Backend:
 
 def load(model: Model, runner: Runner = "local") -> Generate:
     """Return the model's `generate`, loading it unless it is the one in memory."""
-    return resident(model, build, runner=runner)
+    return resident(model, build, runner=runner, role="reader")

@@ -1,1 +1,1 @@
-"""Fitting checkers on labelled items: panels, thresholds and cross-validation."""
+"""Fitting checkers on labelled items: panels, heads, thresholds and cross-validation."""

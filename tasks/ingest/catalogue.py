@@ -1,3 +1,5 @@
+"""The built-in corpora, from data/catalogue.toml."""
+
 import tomllib
 from functools import cache
 from pathlib import Path
@@ -11,6 +13,8 @@ DATA = Path(data.__file__).parent
 
 
 class Download(BaseModel):
+    """One place to get a corpus from: an address, or a hub data set."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     url: str = ""
@@ -22,10 +26,22 @@ class Download(BaseModel):
 
     @property
     def file(self) -> str:
-        return f"{self.hub.replace('/', '--')}.parquet" if self.hub else self.name or self.url.rpartition("/")[2]
+        """The name that it is kept under."""
+        return self.name or (f"{self.hub.replace('/', '--')}.parquet" if self.hub else self.url.rpartition("/")[2])
+
+
+class TrainingData(BaseModel):
+    """Where a corpus's training split is."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    files: list[str]
+    downloads: list[Download]
 
 
 class Corpus(BaseModel):
+    """A corpus's credits, and where its test set is."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     title: str
@@ -36,9 +52,15 @@ class Corpus(BaseModel):
     checksum: str = ""
     files: list[str] = []
     downloads: list[Download] = []
+    train: TrainingData | None = None
+
+    def training_data(self) -> "Corpus":
+        """Return this entry with the training split's files in place of the test set's."""
+        return self.model_copy(update=dict(self.train or {}))
 
 
 @cache
 def catalogue() -> dict[str, Corpus]:
+    """Read the catalogue."""
     tables = tomllib.loads((DATA / "catalogue.toml").read_text(encoding="utf-8"))
     return {name: Corpus.model_validate(table) for name, table in tables.items()}

@@ -18,7 +18,7 @@ from fairsay.tasks.ingest import sources
 from fairsay.tasks.ingest.catalogue import DATA, catalogue
 from fairsay.tasks.method.errors import UsageError, first_line
 from fairsay.tasks.method.hashing import digest, file_sha256
-from fairsay.tasks.method.vocabulary import Item
+from fairsay.tasks.method.vocabulary import Item, Split
 from fairsay.tasks.store import corpus_files, database, rows
 from fairsay.tasks.store.schemas import SCHEMAS
 from fairsay.tasks.store.selection import Selection, corpus_group
@@ -71,18 +71,24 @@ def _ingest_built_in(workspace: Workspace, corpus: str, data: Path | None) -> bo
         if _is_stored(workspace, corpus):
             return False
         raise
-    fingerprint = digest(file_sha256(path), _code())
+    fingerprint = digest(file_sha256(path), code_version())
     if workspace.has("items", corpus_group(corpus), fingerprint):
         return False
+    store(workspace, corpus, fingerprint, read_built_in(corpus, path))
+    if catalogue()[corpus].checksum not in ("", checksum(workspace, corpus)):
+        log.warning("The items in %s are not exactly those of %r that the papers' figures rest on.", path, corpus)
+    return True
+
+
+def read_built_in(corpus: str, path: Path, split: Split = "test") -> list[Item]:
+    """Read a file with the corpus's own reader. Only a corpus with training data is asked for another split."""
+    read = import_module(f"{__package__}.corpora.{corpus}").read
     try:
-        store(workspace, corpus, fingerprint, import_module(f"{__package__}.corpora.{corpus}").read(path))
+        return list(read(path) if split == "test" else read(path, split))
     except LookupError as error:
         raise UsageError(f"Cannot read {path} as the corpus {corpus!r}: it lacks or misuses {error}.") from None
     except _UNREADABLE as error:
         raise UsageError(f"Cannot read {path} as the corpus {corpus!r}: {first_line(error)}.") from None
-    if catalogue()[corpus].checksum not in ("", checksum(workspace, corpus)):
-        log.warning("The items in %s are not exactly those of %r that the papers' figures rest on.", path, corpus)
-    return True
 
 
 def _ingest_file(workspace: Workspace, path: Path, layout: Layout) -> bool:
@@ -111,7 +117,7 @@ def _has_most_texts(workspace: Workspace, name: str, path: Path, layout: Layout)
 
 
 def _ingest_table(workspace: Workspace, name: str, source: str, content: str, layout: Layout) -> bool:
-    fingerprint = digest(content, layout.model_dump(), _code())
+    fingerprint = digest(content, layout.model_dump(), code_version())
     if workspace.has("items", corpus_group(name), fingerprint):
         return False
     earlier = select(workspace, name, None).version if _is_stored(workspace, name) else None
@@ -161,7 +167,7 @@ def _part(workspace: Workspace, name: str) -> Path:
 
 
 @cache
-def _code() -> list[str]:
+def code_version() -> list[str]:
     """Hash the code that reads corpora and users' files."""
     paths = [*_HERE.rglob("*"), *(_HERE.parent / "files").rglob("*")]
     return [file_sha256(path) for path in sorted(paths) if path.suffix in (".py", ".sql")]

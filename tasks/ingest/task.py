@@ -7,15 +7,16 @@ from prefect.runtime import task_run
 
 from fairsay.tasks.calls.task import STAGE, finished
 from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.ingest import stage
+from fairsay.tasks.ingest import splits
 from fairsay.tasks.store.workspace import Workspace
 
 
 def _name() -> str:
-    return f"ingest {stage.corpus_name(task_run.parameters['workspace'], task_run.parameters['corpus'])}"
+    given = task_run.parameters
+    return f"ingest {splits.split_name(given['workspace'], given['corpus'], given['split'])}"
 
 
 @task(task_run_name=_name, **STAGE)
-def ingest(workspace: Workspace, corpus: str, data: Path | None, layout: Layout) -> State[None]:
+def ingest(workspace: Workspace, corpus: str, data: Path | None, layout: Layout, split: splits.Wanted) -> State[None]:
     """Read a corpus into the workspace."""
-    return finished(worked=stage.ingest(workspace, corpus, data, layout))
+    return finished(worked=splits.ingest(workspace, corpus, data, layout, split))

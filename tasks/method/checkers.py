@@ -1,86 +1,97 @@
-"""A checker is a chain of steps. Chains that start alike share their first steps."""
+"""A checker gives verdicts: a head over a chain of steps, or over other checkers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from fairsay.tasks.method.fitted_heads import CascadeHead, LinearHead, PanelHead, UnfittedHead
 from fairsay.tasks.method.hashing import digest
-from fairsay.tasks.method.model import Model
-from fairsay.tasks.method.packs import Pack
-from fairsay.tasks.method.prompt import with_literal
-from fairsay.tasks.method.steps import CLASSIFIER, ENTAILMENT, GENERATION, RETRIEVAL, Step
-from fairsay.tasks.method.vocabulary import Ablation, NliForm
+from fairsay.tasks.method.heads import ClassifierHead, EntailmentHead, LanguageModelHead
+from fairsay.tasks.method.steps import GENERATION, Step
+from fairsay.tasks.method.vocabulary import Kind
 
-STANCE = "retrieval+stance"
-BLANK = "..."  # Some providers refuse an empty turn.
+AnyHead = LanguageModelHead | EntailmentHead | ClassifierHead | LinearHead | UnfittedHead | PanelHead | CascadeHead
 
 
 @dataclass(frozen=True)
 class Checker:
-    last: Step
+    """It has either `last`, the last step of its chain, or `members`. Chains that start alike share those steps."""
+
     model: str
     strategy: str
-    head: str
-    answer: str  # The form in which the head reads the last reply.
-    pack: str
-    grounded: bool = False
-    exemplars: list[str] = field(default_factory=list)
+    head: AnyHead
+    last: Step | None = None
+    members: tuple["Checker", ...] = ()
+    pack: str = "default"
+    grounded: bool = False  # Its first reply states a fact.
+    exemplars: tuple[str, ...] = ()
     ablation_of: str | None = None
+    fitted_items: tuple[str, ...] = ()  # The `item_key` of each item that it was fitted on.
+    fitted_corpora: tuple[str, ...] = ()  # For a panel's file that does not list its items.
 
     @cached_property
     def id(self) -> str:
-        names = [step.model.name for step in self.last.chain]
-        return digest(self.last.id, names, self.strategy, self.head, self.answer, self.grounded, length=10)
+        """A hash of all that can change a verdict, and of the names that tables show."""
+        source = self.last.id if self.last else [member.id for member in self.members]
+        names = [step.model.name for step in self.chain]
+        return digest(source, names, self.strategy, self.head.name, self.head.answer, self.grounded, length=10)
+
+    @property
+    def chain(self) -> list[Step]:
+        """Its own steps, first to last."""
+        return self.last.chain if self.last else []
+
+    @property
+    def kind(self) -> Kind:
+        """The kind of item that it judges."""
+        return self.last.kind if self.last else self.members[0].kind
 
     @property
     def explains_first(self) -> bool:
         """Whether one call explains and a later one decides."""
-        return self.head == "llm" and self.last.stage != GENERATION[0]
+        return isinstance(self.head, LanguageModelHead) and self.chain[-1].stage != GENERATION[0]
+
+    def leaves(self) -> Iterator["Checker"]:
+        """Yield the checkers with steps that this one is made of, or else itself."""
+        if self.last:
+            yield self
+        for member in self.members:
+            yield from member.leaves()
+
+    def with_steps(self, change: Callable[[Step], Step]) -> "Checker":
+        """Return a copy in which every step, its members' too, has gone through `change`."""
+        last = None
+        for step in self.chain:
+            last = change(replace(step, previous=last))
+        return replace(self, last=last, members=tuple(member.with_steps(change) for member in self.members))
 
 
-def llm_checker(model: Model, pack: Pack, name: str, traces: int, collection: Model | None = None) -> Checker:
-    strategy = pack.strategies[name]
-    temperature = strategy.temperature if traces == 1 else strategy.vote_temperature
-    step = replace(_search(collection, traces), kind=strategy.items) if collection and strategy.retrieves else None
-    for stage, prompt in zip(GENERATION, pack.prompts(name), strict=False):
-        step = Step(model, stage, strategy.items, prompt, step, temperature, strategy.max_tokens, traces)
-    assert step is not None
-    exemplars = pack.exemplar_texts(name)
-    return Checker(step, model.name, name, "llm", strategy.answer, pack.name, strategy.grounded, exemplars)
+def combine(model: str, strategy: str, head: PanelHead | CascadeHead, members: Sequence[Checker]) -> Checker:
+    """Make a checker of other checkers.
+
+    Each member gets results of its own, over the same cached calls. Otherwise the hard items that a cascade passes on
+    would count in its second checker's own score.
+    """
+    whole = digest(strategy, head.answer, [member.id for member in members])
+    parts = [_as_part(member, f"{whole}/{index}") for index, member in enumerate(members)]
+    return Checker(model, strategy, head, members=tuple(parts))
 
 
-def entailment_checker(llm: Checker, nli: Model, pack: Pack, form: NliForm) -> Checker:
-    """The same fact, judged by an NLI model in place of the language model."""
-    fact = next(step for step in llm.last.chain if step.stage == GENERATION[0])
-    step = Step(nli, ENTAILMENT, fact.kind, pack.entailment(form), fact, traces=fact.traces)
-    return replace(llm, last=step, model=fact.model.name, head=ENTAILMENT, answer=form)
+def cascade(first: Checker, second: Checker) -> Checker:
+    """Make the checker that asks `second` about the items that `first` is unsure of."""
+    model = " > ".join(dict.fromkeys([first.model, second.model]))
+    return combine(model, f"{first.strategy} > {second.strategy}", CascadeHead(), [first, second])
 
 
-def stance_checker(collection: Model, nli: Model) -> Checker:
-    """The baseline with no language model: the passages found for a claim, against the claim."""
-    step = Step(nli, ENTAILMENT, "claim", (("premise", "{evidence}"), ("hypothesis", "{text}")), _search(collection))
-    return Checker(step, nli.name, STANCE, ENTAILMENT, "claim", "default")
+def _as_part(member: Checker, place: str) -> Checker:
+    return member.with_steps(lambda step: replace(step, part_of=digest(place, step.part_of)))
 
 
-def classifier_checker(model: Model, flagged: Sequence[str]) -> Checker:
-    # Exclusive labels' probabilities add up. Of independent ones, the highest counts.
-    answer = (" or " if model.spec.multi_label else " + ").join(flagged)
-    step = Step(model, CLASSIFIER, "claim", (("text", "{text}"),))
-    return Checker(step, model.name, CLASSIFIER, CLASSIFIER, answer, "default")
+def squeezed(text: str) -> str:
+    """Return a text without its case and spacing, in which copies of one text differ."""
+    return "".join(text.lower().split())
 
 
-def decided_by(checker: Checker, decider: Model) -> Checker:
-    return replace(checker, last=replace(checker.last, model=decider), model=f"{checker.model} > {decider.name}")
-
-
-def ablated(checker: Checker, ablation: Ablation) -> Checker:
-    """The last step again, with no explanation or with another item's."""
-    prompt = checker.last.prompt
-    for stage in GENERATION if ablation == "blank" else ():
-        prompt = with_literal(prompt, f"reply_{stage}", BLANK)
-    step = replace(checker.last, prompt=prompt, swaps=ablation == "swap")
-    return replace(checker, last=step, strategy=f"{checker.strategy} ({ablation})", ablation_of=checker.id)
-
-
-def _search(collection: Model, traces: int = 1) -> Step:
-    return Step(collection, RETRIEVAL, "claim", (("query", "{text}"),), traces=traces)
+def item_key(text: str, context: str | None = None, document: str | None = None) -> str:
+    """Hash an item's content, so that a checker can list the items that it was fitted on without their text."""
+    return digest([squeezed(part or "") for part in (text, context, document)], length=12)

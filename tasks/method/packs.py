@@ -89,6 +89,14 @@ class Pack:
             raise UsageError(f"{path}:1: an entailment prompt is a [premise] and then a [hypothesis].")
         return prompt
 
+    def features(self, name: str) -> Prompt:
+        """Read one of the prompts from which `train` takes a model's features."""
+        path = self._find(f"features/{name}.txt")
+        prompt = parse_prompt(_read(path), str(path), ("system", "user", "assistant"), ("text",))
+        if not prompt or prompt[-1][0] != "user" or "text" not in placeholders(prompt[-1][1]):
+            raise UsageError(f"{path}:1: this prompt ends in a [user] section that holds {{text}}.")
+        return prompt
+
     def exemplar_texts(self, name: str) -> list[str]:
         """List the statement that opens each of a strategy's exemplars, so that items equal to one can be flagged."""
         blocks = [block for step in self.strategies[name].steps for block in self._exemplars(step)]

@@ -22,6 +22,8 @@ STAGES = (RETRIEVAL, FEATURES, *GENERATION, ENTAILMENT, CLASSIFIER)
 
 @dataclass(frozen=True)
 class Step:
+    """One call for each item and trace."""
+
     model: Model
     stage: str
     kind: Kind
@@ -31,27 +33,26 @@ class Step:
     max_tokens: int = 0
     traces: int = 1
     swaps: bool = False  # It is given another item's replies in place of the item's own.
+    part_of: str = ""  # Keeps the results of a panel's or a cascade's member apart. Its calls are shared all the same.
 
     @cached_property
     def id(self) -> str:
+        """A hash of the chain up to here."""
         settings = (self.kind, self.prompt, self.temperature, self.max_tokens, self.traces, self.swaps)
-        return digest(self.previous and self.previous.id, self.model.identity, settings)
+        return digest(self.previous and self.previous.id, self.model.identity, settings, *filter(None, [self.part_of]))
 
     @property
     def label(self) -> str:
+        """The stage and the model, for progress bars."""
         return f"{'stage ' if self.stage.isdigit() else ''}{self.stage}: {self.model.name}"
 
     @property
     def chain(self) -> list["Step"]:
+        """The steps from the first to this one."""
         return [*self.previous.chain, self] if self.previous else [self]
 
-    def as_data(self) -> dict[str, Any]:
-        spec = self.model.spec.model_dump(exclude_defaults=True, exclude={"query"})
-        own = {name: getattr(self, name) for name in self.__dataclass_fields__ if name not in ("model", "previous")}
-        return own | {"model": self.model.name, "facts": self.model.facts, "spec": spec}
-
     def request(self, partial_trace: Mapping[str, Any]) -> Request | None:
-        """The call that takes an item's partial_trace one step on, or None where earlier steps left nothing to ask."""
+        """Build this step's call for an item, from its replies so far. None where they left nothing to ask."""
 
         def reply(stage: str) -> str:
             return str(partial_trace["replies"][[step.stage for step in self.chain].index(stage)])
@@ -70,13 +71,13 @@ class Step:
         if not self.max_tokens:  # Nothing is sampled, so traces with equal text share a call.
             return Request(self.model.identity, messages) if all(m["content"] for m in messages) else None
         prefill = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
-        seed = partial_trace["trace"] if self.traces > 1 else None
-        return Request(
-            self.model.identity, messages, prefill, self.temperature, self.max_tokens, seed, partial_trace["trace"]
-        )
+        trace = partial_trace["trace"]
+        seed = trace if self.traces > 1 else None
+        return Request(self.model.identity, messages, prefill, self.temperature, self.max_tokens, seed, trace)
 
 
 def passages(reply: str, *, sources: bool = True) -> str:
+    """Write the passages in a retrieval step's reply as text."""
     found = json.loads(reply)
     if sources:
         return "\n".join(f"[{passage['source']}] {passage['text']}" for passage in found) or "No passage matches."

@@ -1,3 +1,5 @@
+"""The types that every layer shares: items, requests, replies and their outcomes."""
+
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypedDict
@@ -8,6 +10,7 @@ Kind = Literal["claim", "pair", "document"]
 Verdict = Literal["acceptable", "unacceptable"]
 AnswerForm = Literal["yes-no", "option"]
 Split = Literal["train", "test"]
+Explain = Literal["flagged", "all", "none"]
 Runner = Literal["local", "ray"]
 Ablation = Literal["blank", "swap"]
 NliForm = Literal["claim", "supposition"]
@@ -15,6 +18,7 @@ Outcome = Literal[
     "answered", "inconclusive", "unparsed", "refused", "filtered", "truncated", "empty", "too_long", "error"
 ]
 
+STANCE = "retrieval+stance"  # The one strategy that no pack declares, as it has no prompt.
 FIELDS: dict[Kind, tuple[str, ...]] = {
     "claim": ("text",),
     "pair": ("text", "context"),
@@ -24,7 +28,7 @@ FIELDS: dict[Kind, tuple[str, ...]] = {
 
 @dataclass(frozen=True)
 class Item:
-    """`text` is what is judged: a claim, the continuation of a context, or the answer to a question."""
+    """One thing to check. `text` is a claim, the continuation of a context, or the answer to a question."""
 
     text: str
     gold: Verdict | None = None
@@ -36,19 +40,22 @@ class Item:
 
     @property
     def kind(self) -> Kind:
+        """Which strategies fit it."""
         if self.document is not None:
             return "document"
         return "claim" if self.context is None else "pair"
 
 
 class Message(TypedDict):
+    """One turn of a chat."""
+
     role: str
     content: str
 
 
 @dataclass(frozen=True)
 class Request:
-    """All that can change a reply, and nothing else: every field is in the key."""
+    """One call to a model. It holds all that can change a reply and nothing else, as every field is in the key."""
 
     identity: str
     messages: list[Message]
@@ -59,19 +66,22 @@ class Request:
     trace: int = 0
 
     def fields(self) -> dict[str, Any]:
+        """Return the fields by name."""
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @cached_property
     def key(self) -> str:
+        """Its key in the call cache."""
         return digest(self.fields(), length=32)
 
     @property
     def local_seed(self) -> int:
-        """A random stream of its own, so that sampling does not depend on what shares the batch."""
+        """A seed for this call alone, so that sampling does not depend on what shares the batch."""
         return int(self.key[:8], 16)
 
     @property
     def characters(self) -> int:
+        """The length of its prompt."""
         return sum(len(message["content"]) for message in self.messages) + len(self.prefill)
 
 
@@ -84,7 +94,7 @@ class Choice(TypedDict):
 
 @dataclass
 class Reply:
-    """`answered` here means that there is text to go on with. A parser has the last word."""
+    """What a call gave. `answered` here means that there is text to go on with. A parser has the last word."""
 
     outcome: Outcome
     text: str = ""

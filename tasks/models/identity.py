@@ -23,6 +23,7 @@ _ENGINE_FACTS = ("quantization", "kv_cache_dtype", "tokenizer", "hf_overrides")
 
 
 def resolve(name: str, spec: ModelSpec, workspace: Workspace, *, generative: bool = True) -> Model:
+    """Find the facts that identify a model. One that is not `generative` is a classifier, whose labels count too."""
     facts = {key: getattr(spec, key) for key in ("backend", "thinking_tokens", "extra_body", "single_string")}
     facts["thinking"] = {True: "on", False: "off", None: None}[spec.thinking]
     if spec.backend == "openai":
@@ -44,6 +45,7 @@ def resolve(name: str, spec: ModelSpec, workspace: Workspace, *, generative: boo
 
 
 def resolve_classifier(name: str, config: Path | None, workspace: Workspace) -> Model:
+    """Resolve a classifier's name, which may go without `hf:`."""
     spec = find_spec(name, config, bare_is_hub=True)
     if spec.backend != "hf":
         raise UsageError(f"{name!r} cannot classify: give a hub name or a folder.")
@@ -51,7 +53,7 @@ def resolve_classifier(name: str, config: Path | None, workspace: Workspace) -> 
 
 
 def default_nli(config: Path | None, workspace: Workspace) -> Model:
-    """The paper's model, or a stand-in where it cannot be had. A workspace stays with the one it got."""
+    """Resolve the paper's NLI model, or a stand-in where it cannot be had. A workspace stays with the one it got."""
     pin = workspace.root / "pins" / "default-nli.json"
     if pin.exists():
         return resolve_classifier(json.loads(pin.read_bytes()), config, workspace)
@@ -72,7 +74,7 @@ def repin(spec: ModelSpec, workspace: Workspace) -> None:
 
 
 def collection(name: str, version: str, workspace: Workspace) -> Model:
-    """A stored collection of passages, as the model of a retrieval step."""
+    """Return a stored collection of passages as the model of a retrieval step."""
     path = collection_path(workspace, version)
     if not path.exists():
         raise UsageError(f"The collection {name} is not in this workspace. Bring it in with `run --collection`.")
@@ -81,10 +83,21 @@ def collection(name: str, version: str, workspace: Workspace) -> Model:
 
 
 def collection_path(workspace: Workspace, version: str) -> Path:
+    """Return where a collection's passages are stored."""
     return workspace.root / "collections" / f"{version}.parquet"
 
 
+def read_model_config(spec: ModelSpec) -> dict[str, Any]:
+    """Read a local model's config.json, from its folder or the hub."""
+    folder = Path(spec.target)
+    if folder.is_absolute() and not (folder / CONFIG).is_file():
+        raise UsageError(f"{folder} is not a model folder: it has no config.json.")
+    path = folder / CONFIG if folder.is_absolute() else _hub_config(spec.target, spec.revision)
+    return dict(json.loads(path.read_bytes()))
+
+
 def hub_revision(repository: str, revision: str | None) -> str:
+    """Ask the hub which commit a revision is."""
     return _hub_config(repository, revision).parent.name
 
 
@@ -126,9 +139,7 @@ def _pinned(spec: ModelSpec, workspace: Workspace, generative: bool) -> dict[str
     if not known:
         pin["dtype"] = _dtype(spec, generative)
     if not generative and ("labels" not in pin or pin["revision"] != known["revision"]):
-        config = json.loads(
-            (folder / CONFIG if folder.is_absolute() else _hub_config(spec.target, pin["revision"])).read_bytes()
-        )
+        config = read_model_config(spec.model_copy(update={"revision": pin["revision"]}))
         names = config.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
         pin["labels"] = [str(names[index]).lower() for index in sorted(names, key=int)]
         pin["multi_label"] = config.get("problem_type") == "multi_label_classification" or len(names) == 1

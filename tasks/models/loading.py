@@ -41,12 +41,15 @@ def pretrained(auto_class: Any, model: Model, other_source: str | None = None, *
         raise UsageError(f"Cannot load {model.name}: {first_line(error)}") from None
 
 
-def weights(auto_class: Any, model: Model, device: str, **overrides: Any) -> Any:
-    """Load a model onto a device. Refuse one of another kind, which transformers would give random weights."""
+def weights(auto_class: Any, model: Model, device: str, unused: str | None = None, **overrides: Any) -> Any:
+    """Load a model onto a device. Refuse one of another kind, which transformers would give random weights.
+
+    Weights whose names start with `unused` may be missing.
+    """
     dtype = "auto" if model.spec.dtype == "int8" else getattr(torch, model.spec.dtype)
     network, report = pretrained(auto_class, model, dtype=dtype, output_loading_info=True, **overrides)
-    if report["missing_keys"]:
-        raise UsageError(f"{model.name} is the wrong kind of model here: it lacks {min(report['missing_keys'])}.")
+    if missing := [key for key in report["missing_keys"] if not (unused and key.startswith(unused))]:
+        raise UsageError(f"{model.name} is the wrong kind of model here: it lacks {min(missing)}.")
     with enough_memory(model, f"Its weights do not fit on {device}. Choose a smaller model, or another `device`."):
         return network.to(device).eval()
 

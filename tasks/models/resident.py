@@ -1,23 +1,49 @@
-"""The one model that this process keeps loaded, so that all stages share a load."""
+"""The models that this process keeps loaded, so that stages share a load: one that writes, and one that only reads."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal, NamedTuple
 
 from fairsay.tasks.method.backend import Backend, Build, Generate
 from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.vocabulary import Runner
 
-_loaded: dict[bool, tuple[tuple[Model, Runner], Backend]] = {}
+Role = Literal["writer", "reader"]
 
 
-def resident(model: Model, build: Build, *, runner: Runner = "local", classifier: bool = False) -> Generate:
-    """Load the model, after freeing the last. A classifier has a place of its own."""
-    if classifier not in _loaded or _loaded[classifier][0] != (model, runner):
-        _free(classifier)
+class _Loaded(NamedTuple):
+    model: Model
+    runner: Runner
+    backend: Backend
+
+
+_loaded: dict[Role, _Loaded] = {}
+
+
+def resident(model: Model, build: Build, *, runner: Runner = "local", role: Role = "writer") -> Generate:
+    """Return the model's `generate`. If another model holds its role, that one is freed before this one loads."""
+    current = _loaded.get(role)
+    if current is None or (current.model, current.runner) != (model, runner):
+        _free(role)
         # A batch runs at the provider, so there is nothing to spread.
         backend = _cluster(model, build) if runner == "ray" and not model.spec.batch else build(model)
-        _loaded[classifier] = (model, runner), backend
-    return _loaded[classifier][1].generate
+        _loaded[role] = _Loaded(model, runner, backend)
+    return _loaded[role].backend.generate
+
+
+def unload() -> None:
+    """Free every loaded model."""
+    for role in list(_loaded):
+        _free(role)
+
+
+@contextmanager
+def released() -> Iterator[None]:
+    """Free every loaded model when the block ends."""
+    try:
+        yield
+    finally:
+        unload()
 
 
 def _cluster(model: Model, build: Build) -> Backend:
@@ -26,19 +52,6 @@ def _cluster(model: Model, build: Build) -> Backend:
     return Cluster(model, build)
 
 
-def unload() -> None:
-    for place in list(_loaded):
-        _free(place)
-
-
-@contextmanager
-def released() -> Iterator[None]:
-    try:
-        yield
-    finally:
-        unload()
-
-
-def _free(place: bool) -> None:
-    if place in _loaded:
-        _loaded.pop(place)[1].close()
+def _free(role: Role) -> None:
+    if role in _loaded:
+        _loaded.pop(role).backend.close()

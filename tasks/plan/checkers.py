@@ -1,8 +1,7 @@
-"""The checkers that a run's options ask for."""
+"""The checkers that a run's models, strategies and baselines make."""
 
+import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from importlib.util import find_spec as find_module
 from pathlib import Path
 
 from fairsay.tasks.files.columns import DIRECTIONS
@@ -10,9 +9,12 @@ from fairsay.tasks.files.sheet import plain_name
 from fairsay.tasks.ingest import authors
 from fairsay.tasks.ingest.catalogue import catalogue
 from fairsay.tasks.ingest.sources import data_folder, locate
-from fairsay.tasks.method.checkers import (
-    STANCE,
-    Checker,
+from fairsay.tasks.method.checkers import Checker
+from fairsay.tasks.method.errors import UsageError, unknown
+from fairsay.tasks.method.model import Model, ModelSpec
+from fairsay.tasks.method.packs import Pack
+from fairsay.tasks.method.steps import CLASSIFIER, ENTAILMENT, GENERATION, RETRIEVAL
+from fairsay.tasks.method.strategies import (
     ablated,
     classifier_checker,
     decided_by,
@@ -20,55 +22,58 @@ from fairsay.tasks.method.checkers import (
     llm_checker,
     stance_checker,
 )
-from fairsay.tasks.method.errors import UsageError, unknown
-from fairsay.tasks.method.model import Model, ModelSpec
-from fairsay.tasks.method.packs import Pack
-from fairsay.tasks.method.vocabulary import NliForm
+from fairsay.tasks.method.vocabulary import STANCE, NliForm
 from fairsay.tasks.models import identity
 from fairsay.tasks.models.config import config_path, find_spec
 from fairsay.tasks.plan.options import RunOptions
+from fairsay.tasks.plan.studies import STUDIES
 from fairsay.tasks.retrieve.collection import read_documents, store_collection
 from fairsay.tasks.store.workspace import Workspace
 
-
-@dataclass(frozen=True)
-class Study:
-    corpora: tuple[str, ...]
-    traces: int = 1
-    entail: bool = False
-
-
-STUDIES = {
-    "none": Study(("sample",)),
-    "unilc": Study(("climate", "health", "hsd", "sbic", "toxigen", "mgfn"), entail=True),
-    "cot": Study(("stereoset",), traces=5),
-}
+log = logging.getLogger(__name__)
 
 
 def make_checkers(options: RunOptions, kinds: Iterable[str], workspace: Workspace) -> list[Checker]:
-    if options.runner == "ray" and find_module("prefect_ray") is None:
-        raise UsageError("--runner ray needs Ray. Install the extra with `uv sync --extra ray`.")
+    """Make a checker of each model and strategy that fits these kinds of item, and the baselines that are asked for."""
     study, data, config = STUDIES[options.study], data_folder(options.data), config_path(options.models_file)
     pack = find_pack(options.prompts, data, workspace)
     strategies = _strategies(options, pack, set(kinds))
-    written = [name for name in strategies if name != STANCE]
+    prompted = [name for name in strategies if name != STANCE]
     collection = _collection(options.collection, data, workspace) if options.collection else None
-    models = [_model(name, options, config, workspace) for name in dict.fromkeys(options.models) if written]
+    models = [find_model(name, options, workspace) for name in dict.fromkeys(options.models) if prompted]
     traces = options.traces or study.traces
-    checkers = [llm_checker(model, pack, name, traces, collection) for model in models for name in written]
-    grounded = [c for c in checkers if c.grounded and (options.entail or options.nli_model or study.entail)]
-    checkers += _probes(checkers, options, config, workspace)
+    checkers = [llm_checker(model, pack, name, traces, collection) for model in models for name in prompted]
+
+    entails = options.entail or options.nli_model or study.entail
+    grounded = [checker for checker in checkers if checker.grounded and entails]
+    checkers += _probes(checkers, options, workspace)
     if grounded or STANCE in strategies:
         nli = _nli(options.nli_model, config, workspace)
         # The paper's supposition suits the model that was trained on it, and no other.
         usual: NliForm = "supposition" if nli.spec.single_string else "claim"
         form = usual if options.nli_form == "auto" else options.nli_form
         checkers += [entailment_checker(checker, nli, pack, form) for checker in grounded]
-        checkers += [stance_checker(collection, nli)] if collection and STANCE in strategies else []
+        if collection and STANCE in strategies:
+            checkers.append(stance_checker(collection, nli))
     return checkers + [_classifier(name, options.flag_labels, config, workspace) for name in options.classifiers]
 
 
+def warn_of_idle_options(options: RunOptions, checkers: Iterable[Checker]) -> None:
+    """Say which of the given options none of the checkers has a use for."""
+    stages = {step.stage for checker in checkers for step in checker.chain}
+    uses = {
+        ("entail", "nli_model", "nli_form"): (ENTAILMENT, "no checker here has a fact for an NLI model to judge"),
+        ("collection",): (RETRIEVAL, "no strategy here retrieves"),
+        ("flag_labels",): (CLASSIFIER, "there is no classifier"),
+        ("traces", "prompts"): (GENERATION[0], "no language model is asked"),
+    }
+    for names, (stage, reason) in uses.items():
+        if stage not in stages and options.given(*names):
+            log.warning("The option %s has no effect: %s.", " and ".join(options.given(*names)), reason)
+
+
 def find_pack(name: str, data: Path | None, workspace: Workspace) -> Pack:
+    """Open the built-in pack, the UniLC authors' exemplars, or a folder."""
     if name == "default":
         return Pack()
     if name == authors.NAME:
@@ -101,14 +106,16 @@ def _strategies(options: RunOptions, pack: Pack, kinds: set[str]) -> list[str]:
     return list(dict.fromkeys(options.strategies or fitting))
 
 
-def _model(name: str, options: RunOptions, config: Path | None, workspace: Workspace) -> Model:
-    spec = find_spec(name, config)
+def find_model(name: str, options: RunOptions, workspace: Workspace) -> Model:
+    """Resolve a language model's name."""
+    spec = find_spec(name, config_path(options.models_file))
     if "*" in spec.target and spec.backend == "openai":
         raise UsageError(f"{name!r} is a pattern, for `watch`. Name one model, as in {name.partition(':')[0]}:NAME.")
     return identity.resolve(name, with_limits(name, spec, options), workspace)
 
 
 def with_limits(name: str, spec: ModelSpec, options: RunOptions) -> ModelSpec:
+    """Apply the run's concurrency to a model, and refuse a budget that its prices could not keep."""
     if options.concurrency:
         spec = spec.model_copy(update={"concurrency": options.concurrency, "batch_size": options.concurrency})
     if options.max_cost and spec.backend == "openai" and spec.prices is None:
@@ -126,17 +133,15 @@ def _collection(name: str, data: Path | None, workspace: Workspace) -> Model:
     return identity.collection(Path(name).name, store_collection(workspace, name, documents), workspace)
 
 
-def _probes(
-    checkers: Sequence[Checker], options: RunOptions, config: Path | None, workspace: Workspace
-) -> list[Checker]:
-    """Further checkers that ask whether the explanation matters."""
-    split = [checker for checker in checkers if checker.explains_first]
-    if (options.decider or options.ablations) and not split:
+def _probes(checkers: Sequence[Checker], options: RunOptions, workspace: Workspace) -> list[Checker]:
+    """Make further checkers that ask whether the explanation matters."""
+    two_step = [checker for checker in checkers if checker.explains_first]
+    if (options.decider or options.ablations) and not two_step:
         raise UsageError("--decider and --ablate need a strategy of two steps or more, such as few-fp+zero-cls.")
-    probes = [ablated(checker, ablation) for checker in split for ablation in dict.fromkeys(options.ablations)]
+    probes = [ablated(checker, ablation) for checker in two_step for ablation in dict.fromkeys(options.ablations)]
     if options.decider:
-        decider = _model(options.decider, options, config, workspace)
-        probes += [decided_by(checker, decider) for checker in split if checker.model != decider.name]
+        decider = find_model(options.decider, options, workspace)
+        probes += [decided_by(checker, decider) for checker in two_step if checker.model != decider.name]
     return probes
 
 
@@ -151,6 +156,9 @@ def _classifier(name: str, stated: Sequence[str], config: Path | None, workspace
     model = identity.resolve_classifier(name, config, workspace)
     labels = model.spec.labels
     flagged = [label for label in labels if label in map(str.lower, stated)]
-    if not (flagged := flagged or [label for label in labels if DIRECTIONS.get(plain_name(label)) == "unacceptable"]):
+    if unused := [label for label in stated if label.lower() not in labels]:
+        log.warning("%s has no label %s. Its labels are: %s.", name, " or ".join(unused), ", ".join(labels))
+    flagged = flagged or [label for label in labels if DIRECTIONS.get(plain_name(label)) == "unacceptable"]
+    if not flagged:
         raise UsageError(f"Say with --flag-label which labels of {name} mean unacceptable: {', '.join(labels)}.")
     return classifier_checker(model, flagged)

@@ -13,10 +13,12 @@ from fairsay.tasks.store.workspace import Workspace
 
 
 def estimate(workspace: Workspace, checkers: Sequence[Checker], selections: Sequence[Selection]) -> Account:
+    """Count the calls, tokens and cost. A cascade's second checker is counted as if it got every item."""
+    leaves = [leaf for checker in checkers for leaf in checker.leaves()]
     home, *others = workspace.call_stores
     journal.recover(home)
     account = Account()
-    with home.throwaway(*others) as partial_traces:
+    with home.throwaway(*others) as throwaway:
         for stage in STAGES:
-            estimate_jobs(partial_traces, jobs_for(checkers, selections, stage), account)
+            estimate_jobs(throwaway, jobs_for(leaves, selections, stage), account)
     return account

@@ -1,17 +1,18 @@
-"""What a run is asked to do. The command line, the Python API and Prefect's form all fill this in."""
+"""What a run is asked to do. The command line, the Python API and Prefect's form all fill this in.
 
-from collections.abc import Mapping
+Each option is declared here alone. A description's last sentence, "Empty: …" or "0: …", says what holds without it.
+"""
+
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
 
 from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.ingest.catalogue import catalogue
-from fairsay.tasks.method.checkers import STANCE
 from fairsay.tasks.method.errors import UsageError, describe
 from fairsay.tasks.method.packs import Pack
-from fairsay.tasks.method.vocabulary import Ablation, NliForm, Runner
+from fairsay.tasks.method.vocabulary import STANCE, Ablation, NliForm, Runner, Split
 from fairsay.tasks.models.config import DEFAULT_MODEL
 
 # The form offers the built-in names. A file or a pack's own strategy is as valid, so the types stay open.
@@ -29,13 +30,24 @@ class RunOptions(BaseModel):
     study: Literal["none", "unilc", "cot"] = Field(
         default="none", description="A paper's corpora, strategies and settings."
     )
-    corpora: list[CorpusName] = Field(default=[], description="Empty: the study's corpora, or the sample.")
-    strategies: list[StrategyName] = Field(default=[], description="Empty: every strategy that fits.")
+    corpora: list[CorpusName] = Field(
+        default=[], description=f"{', '.join(catalogue())} or a labelled file. Empty: the study's, or the sample."
+    )
+    strategies: list[StrategyName] = Field(
+        default=[], description="How a model is asked. Empty: every strategy that fits."
+    )
+    checkers: list[str] = Field(default=[], description="A checker's id, its file, or quick.")
+    escalate: str = Field(default="", description="A second checker, for the items that the first is unsure of.")
+    split: Literal["all", Split] = Field(
+        default="all", description="Only each corpus's training items, or its test items."
+    )
     limit: int = Field(default=0, ge=0, description="Items a corpus, seeded and in proportion by label. 0: all.")
     traces: int = Field(default=0, ge=0, description="Sampled traces that vote. 0: the study's number, or one.")
     entail: bool = Field(default=False, description="Also judge each generated fact with an NLI model.")
     nli_model: str = Field(
-        default="", title="NLI Model", description="A hub name or a folder. Empty: the paper's model."
+        default="",
+        title="NLI Model",
+        description="A hub name or a folder, which turns entailment on. Empty: the paper's model.",
     )
     nli_form: Literal["auto", NliForm] = Field(default="auto", description="The hypothesis that the NLI model judges.")
     classifiers: list[str] = Field(default=[], description="Hugging Face text classifiers, as further rows.")
@@ -53,38 +65,42 @@ class RunOptions(BaseModel):
         default="", description="The folder for results. Empty: FAIRSAY_WORKSPACE, or fairsay-workspace."
     )
     data: str = Field(default="", description="A folder of corpus files. Empty: FAIRSAY_DATA, or download.")
-    models_file: str = Field(default="", description="Empty: FAIRSAY_MODELS, or models.toml.")
+    models_file: str = Field(default="", description="The aliases of models. Empty: FAIRSAY_MODELS, or models.toml.")
     layout: Layout = Layout()
 
     @property
     def title(self) -> str:
+        """The run's name, in Prefect and in `runs`."""
         corpora = ", ".join(Path(corpus).name for corpus in self.corpora)
         usual = "sample" if self.study == "none" else self.study
-        return f"{', '.join(self.models + self.classifiers)} on {corpora or usual}"
+        measured = [*self.models, *self.classifiers, *(Path(name).name for name in self.checkers)]
+        return f"{', '.join(measured)} on {corpora or usual}"
 
-    @classmethod
-    def among(cls, arguments: Mapping[str, Any]) -> "RunOptions":
-        """From those of a command's arguments that are options."""
-        known = (cls.model_fields.keys() | Layout.model_fields.keys()) - {"layout"}
-        return cls.of(**{name: value for name, value in arguments.items() if name in known})
+    def given(self, *names: str) -> list[str]:
+        """Return those of the named options that were given a value other than their default."""
+        return [name for name in names if getattr(self, name) and getattr(self, name) != FIELDS[name].default]
 
     @classmethod
     def of(cls, **given: Any) -> "RunOptions":
-        """From arguments, where None is "not given", a path is text, and one name needs no list."""
+        """Build the options from arguments, where None is "not given", a path is text, and one name needs no list."""
         values = {name: _plain(value) for name, value in given.items() if value is not None and value != []}
-        for name in ("models", "corpora", "strategies", "unacceptable", "classifiers", "flag_labels", "ablations"):
-            if isinstance(values.get(name), str):
+        for name, field in FIELDS.items():
+            if get_origin(field.annotation) is list and isinstance(values.get(name), str):
                 values[name] = [values[name]]
         for name in ("limit", "traces", "max_cost", "concurrency"):
             if values.get(name) == 0:
                 raise UsageError(f"{name.replace('_', '-')} must be above 0. Leave it out for the default.")
-        if "classifiers" in values and "strategies" not in values:
+        if values.keys() & {"classifiers", "checkers"} and "strategies" not in values:
             values.setdefault("models", [])
         layout = {name: values.pop(name) for name in Layout.model_fields if name in values}
         try:
             return cls.model_validate(values | {"layout": layout})
         except ValidationError as error:
             raise UsageError(f"{describe(error)}.") from None
+
+
+# Every option by name, with those for reading a file among them.
+FIELDS = {name: field for name, field in (RunOptions.model_fields | Layout.model_fields).items() if name != "layout"}
 
 
 def _plain(value: Any) -> Any:

@@ -1,46 +1,87 @@
 """From options to checkers and corpora. Every mistake that can be seen ahead is refused here, before a model loads."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
-from fairsay.tasks.files.layout import HUB
+from fairsay.tasks.files.layout import HUB, Layout
 from fairsay.tasks.ingest.catalogue import catalogue
 from fairsay.tasks.ingest.sources import data_folder
 from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.errors import UsageError, unknown
-from fairsay.tasks.plan.checkers import STUDIES, make_checkers
+from fairsay.tasks.plan.checkers import make_checkers, warn_of_idle_options
+from fairsay.tasks.plan.named import cascades, named_checkers
 from fairsay.tasks.plan.options import RunOptions
+from fairsay.tasks.plan.studies import STUDIES
 from fairsay.tasks.store.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Plan:
+    """What a run will do."""
+
+    options: RunOptions
     workspace: Workspace
     data: Path | None
     corpora: list[str]
     checkers: list[Checker]
 
-    def by_model(self) -> dict[str, list[Checker]]:
-        names = dict.fromkeys(checker.model for checker in self.checkers)
-        return {name: [checker for checker in self.checkers if checker.model == name] for name in names}
+
+_made: ContextVar[Plan | None] = ContextVar("plan", default=None)
 
 
 def make_plan(options: RunOptions) -> Plan:
+    """Find the corpora and build the checkers that the options ask for."""
+    made = _made.get()
+    if made and made.options == options:
+        return made
+    require_runner(options)
     corpora = find_corpora(options.corpora or STUDIES[options.study].corpora)
-    kinds = {kind for c in corpora for kind in (catalogue()[c] if c in catalogue() else catalogue()["sample"]).kinds}
+    if options.layout != Layout() and all(corpus in catalogue() for corpus in corpora):
+        log.warning("The options for reading a file have no effect on a built-in corpus.")
+    # A user's file can hold any kind of item, as the sample does.
+    kinds = {kind for corpus in corpora for kind in catalogue().get(corpus, catalogue()["sample"]).kinds}
     data = data_folder(options.data)
     workspace = Workspace.open(options.workspace)
-    return Plan(workspace, data, corpora, make_checkers(options, kinds, workspace))
+    checkers = make_checkers(options, kinds, workspace)
+    warn_of_idle_options(options, checkers)
+    for name in options.checkers:
+        fitting = [checker for checker in named_checkers(name, options, workspace) if checker.kind in kinds]
+        if not fitting:
+            raise UsageError(f"The checker {name} is not for {' or '.join(sorted(kinds))}s, which these corpora hold.")
+        checkers += fitting
+    if options.escalate:
+        checkers += cascades([checker for checker in checkers if not checker.ablation_of], options, workspace)
+    return Plan(options, workspace, data, corpora, list({checker.id: checker for checker in checkers}.values()))
+
+
+@contextmanager
+def planned(options: RunOptions) -> Iterator[Plan]:
+    """Make the plan before Prefect starts. A flow, whose only parameter is the options, then finds it made."""
+    plan = make_plan(options)
+    token = _made.set(plan)
+    try:
+        yield plan
+    finally:
+        _made.reset(token)
+
+
+def require_runner(options: RunOptions) -> None:
+    """Refuse a runner that is not installed."""
+    if options.runner == "ray" and find_spec("prefect_ray") is None:
+        raise UsageError("--runner ray needs Ray. Install the extra with `uv sync --extra ray`.")
 
 
 def find_corpora(names: Sequence[str]) -> list[str]:
+    """Return each corpus once: a built-in one or a hub data set by its name, and a file by its full path."""
     paths = {name: Path(name).resolve() for name in names if name not in catalogue() and not name.startswith(HUB)}
     for name, path in paths.items():
         if not path.is_file():
             raise unknown("corpus", name, [*catalogue(), "the path of a labelled file", f"{HUB}OWNER/NAME:SPLIT"])
-    corpora = list(dict.fromkeys(str(paths.get(name, name)) for name in names))
-    files = [path.name for path in set(paths.values())]
-    if len(set(files)) < len(files):
-        raise UsageError("Two corpus files have the same name, and a corpus goes by its file's name. Rename one.")
-    return corpora
+    return list(dict.fromkeys(str(paths.get(name, name)) for name in names))

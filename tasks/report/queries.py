@@ -18,6 +18,11 @@ SCORES = """
     from metrics where parser = coalesce(getvariable('parser'), parser)
     order by model, corpus, parser, strategy, head desc, variant
 """
+CASCADES = """
+    select checker_id, corpus, escalated, cost_per_1000_items from metrics
+    where head = 'cascade' and parser = 'robust' order by all
+"""
+_WARNINGS = "select checker_id, corpus, warning from metrics where warning <> '' and parser = 'robust' order by all"
 _LOST_CORPORA = "select corpus from stored.run_corpora except select corpus from stored.run_items"
 
 
@@ -68,7 +73,15 @@ def view(connection: Connection, name: str, models: Sequence[str], parser: str |
             raise unknown("model", missing[0], filter(None, known))
         beside = " or checker_id is null" * ("checker_id" in columns)  # Published rows and baselines stay.
         conditions.append(f"(model in ({', '.join(map(literal, models))}){beside})")
+    if any("accuracy" in column for column in columns) and not any(c.endswith(("mark", "warning")) for c in columns):
+        warn_of_scores(connection)
     return fetch(connection, f"from {name} where {' and '.join(conditions)}")
+
+
+def warn_of_scores(connection: Connection) -> None:
+    """Log what a reader of bare scores would miss: items that a checker has seen, and replies that are noise."""
+    for checker_id, corpus, warning in connection.sql(_WARNINGS).fetchall():
+        log.warning("Mind the score of %s on %s: %s.", checker_id, corpus, warning)
 
 
 def find_run(connection: Connection, name: str) -> str:

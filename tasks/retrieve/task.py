@@ -1,3 +1,5 @@
+"""Retrieval as a Prefect task."""
+
 from fairsay.tasks.calls.task import calling_task
 from fairsay.tasks.retrieve import backend
 

@@ -1,22 +1,21 @@
-"""Items through checkers. Only the calls are kept, in `private/`; the rest is rebuilt for free."""
+"""A user's items through checkers. Only the calls are kept, in `private/`; the rest is rebuilt for free."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
-from fairsay.tasks.calls.jobs import jobs_for
-from fairsay.tasks.calls.run_jobs import run_jobs
-from fairsay.tasks.classify import backend
-from fairsay.tasks.generate import backends
+from fairsay.tasks.calls.jobs import Job
 from fairsay.tasks.ingest import stage as ingest
 from fairsay.tasks.method.checkers import Checker
-from fairsay.tasks.method.steps import GENERATION, RETRIEVAL, STAGES, Step
+from fairsay.tasks.method.heads import ByParser
+from fairsay.tasks.method.steps import Step
 from fairsay.tasks.method.vocabulary import Item
-from fairsay.tasks.parse.stage import parse
-from fairsay.tasks.retrieve import backend as search
+from fairsay.tasks.plan.explain import Explainer
+from fairsay.tasks.plan.options import RunOptions
+from fairsay.tasks.run.stages import Stages, run_checkers
 from fairsay.tasks.run.state import Run
-from fairsay.tasks.score.stage import score
+from fairsay.tasks.score.judgements import judgements
 from fairsay.tasks.store import database, rows
 from fairsay.tasks.store.selection import Selection
 from fairsay.tasks.store.workspace import PRIVATE, Workspace
@@ -26,46 +25,81 @@ CORPUS = "your text"
 
 @dataclass(frozen=True)
 class Work:
+    """Items in a throwaway workspace, with who judges them and who explains afterwards."""
+
     workspace: Workspace
     checkers: list[Checker]
     selection: Selection
+    explainer: Explainer | None = None
+    keep_loaded: bool = False
+
+    @property
+    def size(self) -> int:
+        """The number of items."""
+        return len(self._places)
+
+    @property
+    def all_checkers(self) -> list[Checker]:
+        """Those that judge, and those that explain."""
+        return self.checkers + (self.explainer.checkers if self.explainer else [])
+
+    def run(self, run_id: str, options: RunOptions, stages: Stages) -> Run:
+        """Judge the items, and then explain the verdicts that are to be explained."""
+        stages = replace(stages, keep_loaded=self.keep_loaded)
+        with Run.started(self.workspace, run_id, options) as run:
+            with run.recorded(self.all_checkers, [self.selection]):
+                scored = run_checkers(run, stages, self.checkers, [self.selection])
+                if self.explainer and (item_ids := self._to_explain(self.explainer)):
+                    to_explain = replace(self.selection, item_ids=item_ids)
+                    run_checkers(run, stages, self.explainer.checkers, [to_explain], scored)
+            return run
+
+    def judgements(self, checker: Checker) -> dict[int, ByParser]:
+        """Return a checker's judgements, by the place of each item among those given."""
+        return {
+            self._places[item_id]: found for item_id, found in judgements(self.workspace, checker.id, self.selection)
+        }
+
+    def last_replies(self, checker: Checker) -> dict[int, str]:
+        """Return the last reply of a checker's chain, by the place of each item that got one."""
+        part = Job(checker.chain[-1], self.selection).result(self.workspace)
+        query = f"select item_id, replies[-1] as reply from {database.read(part.path)} where outcome = 'answered'"
+        with database.scratch() as db:
+            return {self._places[row["item_id"]]: row["reply"] for row in rows.select(db, query)}
+
+    def _to_explain(self, explainer: Explainer) -> frozenset[str]:
+        return frozenset(
+            item_id
+            for checker in self.checkers
+            for item_id, found in judgements(self.workspace, checker.id, self.selection)
+            if explainer.takes(found["robust"])
+        )
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        with database.connect() as db:
+            return dict(db.sql(f"select item_id, slices['place']::bigint from ({self.selection.query})").fetchall())
 
 
 @contextmanager
-def prepared(workspace: Workspace, items: Sequence[Item | None], checkers: Sequence[Checker]) -> Iterator[Work]:
+def prepared(
+    workspace: Workspace,
+    items: Sequence[Item | None],
+    checkers: Sequence[Checker],
+    explainer: Explainer | None = None,
+    keep_loaded: bool = False,
+) -> Iterator[Work]:
+    """Put the items in a throwaway workspace, which reads the benchmark's calls and adds new ones to `private/`."""
     private = Workspace.open(workspace.root / PRIVATE)
-    with private.throwaway(workspace) as own:
-        numbered = (replace(item, slices={"row": str(row)}) for row, item in enumerate(items) if item)
-        ingest.store(own, CORPUS, "given", numbered)
-        kept_private = [replace(checker, last=_with_notes_in(private, checker.last)) for checker in checkers]
-        yield Work(own, kept_private, ingest.select(own, CORPUS, None))
 
+    def with_private_notes(step: Step) -> Step:  # A batch's files hold the texts too.
+        return replace(step, model=replace(step.model, notes=private.root / "journal" / step.model.identity))
 
-def run_here(run: Run, work: Work) -> None:
-    """The stages without Prefect, for a few texts. The model stays loaded."""
-    with run.recorded(work.checkers, [work.selection]):
-        with run.continue_on_error():
-            for stage in STAGES:
-                load = backends.load if stage in GENERATION else search.load if stage == RETRIEVAL else backend.load
-                run_jobs(work.workspace, jobs_for(work.checkers, [work.selection], stage), run.account, load)
-        parse(work.workspace)
-        score(work.workspace)
+    def kept_private(given: Sequence[Checker]) -> list[Checker]:
+        return [checker.with_steps(with_private_notes) for checker in given]
 
-
-def verdicts(work: Work) -> Iterator[dict[str, Any]]:
-    """By row, each checker's verdict under each parser."""
-    stored = database.read(work.workspace.root / "verdicts")
-    query = f"""
-        select slices['row']::bigint as row, checker_id, parser, verdict, outcome, score,
-            summary as suspicious, fact, category, explanation
-        from {stored} join {database.read(work.selection.path)} using (item_id)
-        order by row
-    """
-    with database.scratch() as db:
-        yield from rows.select(db, query)
-
-
-def _with_notes_in(private: Workspace, step: Step) -> Step:
-    """A batch's files hold the texts too."""
-    model = replace(step.model, notes=private.root / "journal" / step.model.identity)
-    return replace(step, model=model, previous=step.previous and _with_notes_in(private, step.previous))
+    with private.throwaway(workspace) as throwaway:
+        numbered = (replace(item, slices={"place": str(place)}) for place, item in enumerate(items) if item)
+        ingest.store(throwaway, CORPUS, "given", numbered)
+        explainer = explainer and replace(explainer, checkers=kept_private(explainer.checkers))
+        yield Work(throwaway, kept_private(checkers), ingest.select(throwaway, CORPUS, None), explainer, keep_loaded)

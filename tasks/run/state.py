@@ -62,7 +62,7 @@ class Run:
     @contextmanager
     def recorded(self, checkers: Sequence[Checker], selections: Sequence[Selection]) -> Iterator[None]:
         """Record the run in `runs`, and end in an error if anything was left undone."""
-        used = [checker for checker in checkers if any(checker.last.kind in s.kinds for s in selections)]
+        used = [checker for checker in checkers if any(checker.kind in s.kinds for s in selections)]
         if selections and not used:
             self.problems.append(UsageError("None of these strategies fits the items of these corpora."))
         registry.register(self.workspace, used)

@@ -35,6 +35,8 @@ select
     is_exemplar,
     review,
     escalated,
-    fitted_on_item
+    fitted_on_item,
+    unreadable,
+    cost
 from counted
 qualify row_number() over (partition by item_id, parser order by votes desc, trace asc) = 1

@@ -1,43 +1,48 @@
-"""The records of checkers."""
+"""The workspace's records of checkers."""
 
-import json
+import logging
 from collections.abc import Iterable
-from typing import Any
+
+from pydantic import ValidationError
 
 from fairsay.tasks.method.checkers import Checker
-from fairsay.tasks.method.hashing import digest
-from fairsay.tasks.method.steps import ENTAILMENT
-from fairsay.tasks.store import rows
+from fairsay.tasks.method.errors import describe, unknown
+from fairsay.tasks.method.records import CheckerRecord
+from fairsay.tasks.store import database, rows
 from fairsay.tasks.store.schemas import SCHEMAS
 from fairsay.tasks.store.workspace import Workspace
 
+log = logging.getLogger(__name__)
+
 
 def register(workspace: Workspace, checkers: Iterable[Checker]) -> None:
+    """Record the checkers that the workspace does not have yet."""
     for checker in checkers:
         if workspace.current("checkers", checker.id) is None:
-            _put(workspace, "checkers", checker.id, definition(checker))
+            with workspace.guard(), workspace.publish("checkers", checker.id, "record") as draft:
+                rows.write(draft, SCHEMAS["checkers"], [CheckerRecord.of(checker).as_row()])
 
 
-def _put(workspace: Workspace, dataset: str, group: str, row: rows.Row) -> None:
-    with workspace.guard(), workspace.publish(dataset, group, "record") as draft:
-        rows.write(draft, SCHEMAS[dataset], [row])
+def records(workspace: Workspace) -> list[CheckerRecord]:
+    """Read every checker's record. One that this release does not understand is left out, with a warning."""
+    paths = [part.path for part in workspace.parts("checkers")]
+    found = []
+    with workspace.guard(), database.connect() as db:
+        for row in rows.select(db, f"from {database.read(*paths)}") if paths else []:
+            try:
+                found.append(CheckerRecord.from_row(row))
+            except ValidationError as error:
+                log.warning(
+                    "The checker %s cannot be read, and is left as it is: %s.", row["checker_id"], describe(error)
+                )
+    return found
 
 
-def definition(checker: Checker) -> dict[str, Any]:
-    """A row of `checkers`, with all that is needed to build the checker again."""
-    chain = checker.last.chain
-    first = next((step for step in chain if step.max_tokens), chain[0])
-    return {
-        "checker_id": checker.id,
-        **{
-            name: getattr(checker, name)
-            for name in ("model", "strategy", "head", "answer", "pack", "grounded", "ablation_of")
-        },
-        **{name: getattr(first, name) for name in ("kind", "traces", "temperature", "max_tokens")},
-        "wording": digest([step.prompt for step in chain], length=6),
-        "identity": digest([step.model.identity for step in chain], length=6),
-        "nli_model": checker.last.model.name if checker.last.stage == ENTAILMENT else None,
-        "last_step": checker.last.id,
-        "steps": json.dumps([step.as_data() for step in chain]),
-        "exemplars": checker.exemplars,
-    }
+def find(workspace: Workspace, given: str) -> CheckerRecord:
+    """Return the record of the one checker whose id starts with `given`."""
+    stored = records(workspace)
+    matches = [record for record in stored if record.checker_id.startswith(given)]
+    if len(matches) != 1:
+        ids = [record.checker_id for record in stored]
+        raise unknown("checker", given, ["quick", "a file from `train` or `calibrate`", *ids[:20]])
+    return matches[0]

@@ -13,7 +13,8 @@ def _text(names: str) -> Schema:
 
 _CONTENT = _text("text context document question")
 _GROUNDING = _text("explanation summary category fact analysis_verdict")
-_FLAGS = dict.fromkeys(["is_exemplar", "review", "escalated", "fitted_on_item"], "boolean")
+_FLAGS = dict.fromkeys(["is_exemplar", "review", "escalated", "fitted_on_item", "unreadable"], "boolean")
+_COST = {"cost": "double"}  # Only of a checker made of checkers, whose cost differs from item to item.
 
 ITEMS = (
     _text("corpus version item_id kind gold cluster") | _CONTENT | {"slices": "map(varchar, varchar)", "rank": "bigint"}
@@ -49,6 +50,7 @@ TRACES = (
     | {"trace": "bigint", "score": "double", "replies": "varchar[]", "call_keys": "varchar[]"}
     | {"departures": "varchar[]"}
     | _FLAGS
+    | _COST
 )
 """One row per checker, item, trace and parser: a finished trace, as that parser reads it."""
 
@@ -57,6 +59,7 @@ VERDICTS = (
     | _GROUNDING
     | {"score": "double", "votes": "bigint", "departures": "varchar[]"}
     | _FLAGS
+    | _COST
 )
 """One row per checker, item and parser: the vote of its traces."""
 

@@ -4,18 +4,37 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairsay.tasks.method.hashing import digest
+from fairsay.tasks.store.database import literal, read
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The items of a corpus whose rank is below the limit."""
+    """The items of one version of a corpus: all, those whose rank is below `limit`, or any set of them."""
 
     corpus: str
     version: str
     path: Path
     kinds: frozenset[str]
     limit: int | None = None
+    item_ids: frozenset[str] | None = None
+
+    @property
+    def id(self) -> str:
+        """A hash of which items these are."""
+        listed = [] if self.item_ids is None else [sorted(self.item_ids)]
+        return digest(self.version, self.limit, *listed, length=8)
+
+    @property
+    def query(self) -> str:
+        """SQL for the selected items."""
+        conditions = ["true"]
+        if self.limit:
+            conditions.append(f"rank < {self.limit}")
+        if self.item_ids is not None:
+            conditions.append(f"item_id in (select unnest(string_split({literal(' '.join(self.item_ids))}, ' ')))")
+        return f"from {read(self.path)} where {' and '.join(conditions)}"
 
 
 def corpus_group(corpus: str) -> str:
+    """Return what stands for a corpus in the names of parts."""
     return digest(corpus, length=8)

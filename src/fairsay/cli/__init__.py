@@ -9,7 +9,7 @@ import sys
 
 import typer
 
-from fairsay.cli import check, explain, read, run, serve
+from fairsay.cli import check, explain, fit, flags, read, run, serve
 from fairsay.cli.output import say
 from fairsay.tasks.method.errors import FAULT_ADVICE, FairsayError, InternalError, StoppedError
 
@@ -25,7 +25,8 @@ app = typer.Typer(
 for command in (
     run.run,
     check.check,
-    check.calibrate,
+    fit.train,
+    fit.calibrate,
     check.pack,
     check.erase,
     run.ingest,
@@ -37,7 +38,7 @@ for command in (
     serve.ui,
     serve.watch,
 ):
-    app.command()(command)
+    app.command(cls=flags.OneValueEach)(command)
 
 
 class _Console(logging.Handler):
@@ -65,7 +66,7 @@ def main() -> None:
     log.setLevel(logging.DEBUG if os.environ.get("FAIRSAY_DEBUG") else logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack characters, and a pipe may feed any program.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
-    resume = f" {RESUME}" if sys.argv[1:2] in (["run"], ["check"], ["watch"]) else ""
+    resume = f" {RESUME}" if sys.argv[1:2] in (["run"], ["check"], ["train"], ["watch"]) else ""
     received: list[int] = []
 
     def interrupt(number: int, _frame: object) -> None:

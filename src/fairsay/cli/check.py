@@ -11,15 +11,19 @@ from fairsay.cli import flags
 from fairsay.cli.output import say
 from fairsay.cli.run import print_estimate
 from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.method.vocabulary import Explain
+from fairsay.tasks.plan.options import RunOptions
 
 if TYPE_CHECKING:
     from fairsay.tasks.files.sheet import Sheet
 
-Checkers = Annotated[flags.Names, Option("--checker", help="A checker's id, or a file from `calibrate`.")]
 
-
-@flags.with_layout
+@flags.with_options(
+    *("checkers", "escalate", "models", "strategies", "traces", "entail", "nli_model", "nli_form", "prompts"),
+    *("concurrency", "max_cost", "runner", "workspace", "data", "models_file", *flags.LAYOUT),
+)
 def check(
+    options: RunOptions,
     texts: Annotated[flags.Names, Argument(help="With none, and no --file, the lines of standard input.")] = None,
     file: Annotated[
         str | None, Option(help="CSV, TSV, xlsx, JSON, JSON Lines, Parquet, text, or hub:NAME:SPLIT.")
@@ -28,63 +32,57 @@ def check(
     context: Annotated[str | None, Option(help="What the texts continue.")] = None,
     document: Annotated[str | None, Option(help="What the texts are checked against.")] = None,
     question: Annotated[str | None, Option(help="What the texts answer about the document.")] = None,
-    checkers: Checkers = None,
-    models: flags.Models = None,
-    strategies: flags.Strategies = None,
+    explain: Annotated[
+        Explain | None, Option(help="Which verdicts of a fitted checker to explain afterwards. [default: flagged]")
+    ] = None,
+    explainer: Annotated[str | None, Option(help="The model that explains them. [default: the checker's]")] = None,
     limit: Annotated[int | None, Option(min=1, help="Only the first rows.")] = None,
-    traces: flags.Traces = None,
-    entail: flags.Entail = False,
-    nli_model: flags.NliModel = None,
-    nli_form: flags.NliForm = None,
-    prompts: flags.Prompts = None,
-    concurrency: flags.Concurrency = None,
-    max_cost: flags.MaxCost = None,
     dry_run: flags.DryRun = False,
-    runner: flags.Runner = None,
     form: flags.OutputFormat = "text",
-    workspace: flags.Workspace = None,
-    data: flags.Data = None,
-    models_file: flags.ModelsFile = None,
-    **layout: object,
 ) -> None:
     """Check your own text, and say why."""
-    arguments = dict(locals())
     from fairsay.commands.check import Check
     from fairsay.tasks.files import columns, export
-    from fairsay.tasks.files.read import read_sheet
-    from fairsay.tasks.files.sheet import of_texts
-    from fairsay.tasks.plan.options import RunOptions
 
-    options = RunOptions.among(arguments | layout)
-    if texts and file:
-        raise UsageError("Give texts or --file, not both.")
-    if not texts and (context or document or question):
-        raise UsageError("For a file, name the columns: --context-column, --document-column, --question-column.")
-    if not texts and not file and sys.stdin.isatty():
-        raise UsageError("There is nothing to check. Give texts, --file, or lines on standard input.")
-    if texts and texts != ["-"]:
-        sheet = of_texts(texts, context=context, document=document, question=question)
-    else:
-        sheet = read_sheet(file or "-", options.layout)
+    sheet = _read(texts or [], file, options, {"context": context, "document": document, "question": question})
     sheet.rows = sheet.rows[:limit]
     if out:
-        export.check_target(out, [Path(path) for path in [file or "/dev/stdin", *(checkers or [])]], sheet)
-    planned = Check.plan(list(columns.items(sheet, options.layout)), options, checkers or [])
+        inputs = [file or "/dev/stdin", *options.checkers, options.escalate]
+        export.check_target(out, [Path(path) for path in inputs if path], sheet)
+        if form != "text" and not dry_run:
+            say(f"--format is for standard output. {out} is written in the format of its extension.")
+    planned = Check.plan(list(columns.items(sheet, options.layout)), options, explain, explainer)
     if dry_run:
-        return print_estimate(planned.estimate(), form)
+        print_estimate(planned.estimate(), form)
+        return
     checked = planned.run()
-    results = export.with_results(sheet, checked.columns, checked.rows)
-    if checked.problem and not any(row[0] for row in checked.rows):
+    if checked.problem and checked.has_failed:
         raise checked.problem  # An output with no verdict in it must not replace an earlier one.
+    results = export.with_results(sheet, checked.columns, checked.rows)
     if out:
         export.write(results, out)
-        counts = Counter(verdict or outcome for verdict, outcome, *_ in checked.rows)
+        counts = Counter(result["verdict"] or result["outcome"] for result in checked.results)
         say(f"Wrote {out}: {', '.join(f'{count:,} {name}' for name, count in counts.most_common())}.")
     else:
         _print(results, form)
     if checked.problem:
         raise checked.problem
-    return None
+
+
+def _read(texts: list[str], file: str | None, options: RunOptions, shared: dict[str, str | None]) -> "Sheet":
+    """Take the texts given, or else read the file or standard input. `shared` is what all the texts have in common."""
+    from fairsay.tasks.files.read import read_sheet
+    from fairsay.tasks.files.sheet import of_texts
+
+    if texts and file:
+        raise UsageError("Give texts or --file, not both.")
+    if texts and texts != ["-"]:
+        return of_texts(texts, **shared)
+    if any(shared.values()):
+        raise UsageError("For a file, name the columns: --context-column, --document-column, --question-column.")
+    if not texts and not file and sys.stdin.isatty():
+        raise UsageError("There is nothing to check. Give texts, --file, or lines on standard input.")
+    return read_sheet(file or "-", options.layout)
 
 
 def _print(results: "Sheet", form: flags.Format) -> None:
@@ -95,52 +93,20 @@ def _print(results: "Sheet", form: flags.Format) -> None:
     print(tables.cards(table) if form == "text" else tables.render(table, form))
 
 
-@flags.with_layout
-def calibrate(
-    corpora: Annotated[list[str], Option("--corpus", help="A corpus that has run, or a labelled file. Repeatable.")],
-    checkers: Annotated[flags.Names, Option("--checker", help="A member. By default, all that have run.")] = None,
-    precision: Annotated[float | None, Option(help="The share of flagged items that must be unacceptable.")] = None,
-    false_positive_rate: Annotated[
-        float | None, Option(help="The share of acceptable items that may be flagged.")
-    ] = None,
-    review: Annotated[float, Option(help="The share of items, the least sure, that may go to review.")] = 0.3,
-    out: Path = Path("panel.json"),
-    max_cost: flags.MaxCost = None,
-    form: flags.OutputFormat = "text",
-    workspace: flags.Workspace = None,
-    models_file: flags.ModelsFile = None,
-    **layout: object,
-) -> None:
-    """Fit a panel of checkers and its thresholds on labelled items, for `check --checker FILE`."""
-    arguments = dict(locals())
-    from fairsay.commands import calibrate as calibration
-    from fairsay.tasks.files.atomic import write_json
-    from fairsay.tasks.files.export import check_target
-    from fairsay.tasks.fit.calibrate import Target
-    from fairsay.tasks.plan.options import RunOptions
-    from fairsay.tasks.report import tables
-
-    check_target(out, [Path(corpus) for corpus in corpora])
-    target = Target(precision, false_positive_rate, review)
-    panel = calibration.calibrate(RunOptions.among(arguments | layout), checkers or [], target)
-    write_json(out, panel.model_dump())
-    print(tables.render(tables.Table.of(panel.cross_validated), form, polished=True))
-    low, high = panel.review_between
-    say(f"Cross-validated on {panel.fitted_on['n']:,} items, with {len(panel.checkers)} checkers. Wrote {out}:")
-    say(f"unacceptable above {panel.threshold:.3f}, review between {low:.3f} and {high:.3f}.")
-
-
 def erase(
     corpora: Annotated[flags.Names, Option("--corpus", help="Also this corpus, with its results and calls.")] = None,
     workspace: flags.Workspace = None,
 ) -> None:
     """Erase from the workspace every text that you have checked."""
+    from fairsay.tasks.ingest.splits import stored_splits
     from fairsay.tasks.ingest.stage import corpus_name
     from fairsay.tasks.store.erase import erase_checked, erase_corpus
     from fairsay.tasks.store.workspace import Workspace
 
     store = Workspace.open(workspace, create=False)
     for corpus in [corpus_name(store, corpus) for corpus in corpora or []]:
+        for split in stored_splits(store, corpus):
+            erase_corpus(store, split)
         erase_corpus(store, corpus)
         say(f"Erased the corpus {corpus}.")
     say("Erased all checked text." if erase_checked(store) else "There was no checked text.")

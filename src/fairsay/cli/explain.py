@@ -11,11 +11,12 @@ from fairsay.cli import flags
 from fairsay.cli.output import say
 from fairsay.tasks.files.text import printable
 from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.plan.options import RunOptions
 
 if TYPE_CHECKING:
     from fairsay.tasks.store.database import Connection
 
-CheckerId = Annotated[str, Argument(help="A checker's id, or the start of one.")]
+CheckerId = Annotated[str, Argument(help="A checker's id or the start of one, its file, or quick.")]
 
 
 def compare(
@@ -25,12 +26,17 @@ def compare(
     flipped: Annotated[int, Option(min=0, help="How many flipped items to list. JSON has all.")] = 5,
     form: flags.OutputFormat = "text",
     workspace: flags.Workspace = None,
+    models_file: flags.ModelsFile = None,
 ) -> None:
     """Test whether two checkers differ on their shared items."""
+    from fairsay.tasks.plan.named import stored_id
     from fairsay.tasks.report import compare, tables
+    from fairsay.tasks.store.workspace import Workspace
 
     with _results(workspace) as connection:
-        sides = {side: compare.find_checker(connection, given) for side, given in {"a": a, "b": b}.items()}
+        options, store = RunOptions.of(models_file=models_file), Workspace.open(workspace)
+        ids = {"a": stored_id(a, options, store), "b": stored_id(b, options, store)}
+        sides = {side: compare.find_checker(connection, given) for side, given in ids.items()}
         results = compare.compare(connection, sides["a"]["checker_id"], sides["b"]["checker_id"], parser)
     for side, checker in sides.items():
         say(f"{side}: {', '.join(checker.values())}")

@@ -1,61 +1,94 @@
-"""Options that several commands share."""
+"""Flags. Those of a run are made from the fields of `RunOptions`, which declares each option once."""
 
 import inspect
+import re
 from collections.abc import Callable
+from copy import copy
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_origin
 
 from typer import Option
+from typer.core import TyperCommand
 
+from fairsay.tasks.files.layout import Layout
+from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.plan.options import FIELDS, RunOptions
+
+Command = Callable[..., None]
 Names = list[str] | None
 Format = Literal["text", "markdown", "csv", "json", "latex"]
 
-Models = Annotated[Names, Option("--model", help="hf:NAME, vllm:NAME, openai:NAME or an alias. Repeatable.")]
-Corpora = Annotated[
-    Names,
-    Option(
-        "--corpus",
-        help="sample, climate, health, hsd, sbic, toxigen, mgfn, stereoset or a labelled file. Repeatable.",
-    ),
-]
-Strategies = Annotated[Names, Option("--strategy", help="Repeatable.")]
-Entail = Annotated[bool, Option("--entail", help="Also judge each generated fact with an NLI model.")]
-NliModel = Annotated[str | None, Option(help="A hub name or a folder. Implies --entail.")]
-NliForm = Annotated[Literal["claim", "supposition"] | None, Option(help="The hypothesis that the NLI model judges.")]
-Limit = Annotated[int | None, Option(min=1, help="Items a corpus: seeded, and in proportion by label.")]
-Traces = Annotated[int | None, Option(min=1, help="Sample this many traces an item, and vote.")]
-Prompts = Annotated[str | None, Option(help="default, authors-exemplars, or a pack's folder.")]
-Concurrency = Annotated[int | None, Option(min=1, help="Calls in flight at most.")]
-MaxCost = Annotated[float | None, Option(help="Stop, resumably, before this run spends more.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Show calls, tokens and cost per stage, and make no call.")]
-Runner = Annotated[Literal["local", "ray"] | None, Option(help="ray spreads the calls over a Ray cluster.")]
-Workspace = Annotated[Path | None, Option(help="Where results go. [default: $FAIRSAY_WORKSPACE, fairsay-workspace]")]
-Data = Annotated[Path | None, Option(help="Corpus files to use in place of downloads. [default: $FAIRSAY_DATA]")]
-ModelsFile = Annotated[Path | None, Option(help="[default: $FAIRSAY_MODELS, models.toml]")]
-Parser = Annotated[Literal["paper", "robust"] | None, Option(help="How replies are read.")]
-OutputFormat = Annotated[Format, Option("--format")]
+LAYOUT = tuple(Layout.model_fields)
 
-_LAYOUT = {
-    "text_column": Annotated[str | None, Option(help="In your own file: a name, or a number from 1.")],
-    "label_column": Annotated[str | None, Option()],
-    "unacceptable": Annotated[Names, Option(help="A label that means unacceptable. Repeatable.")],
-    "context_column": Annotated[str | None, Option(help="What each text continues, or `none`.")],
-    "document_column": Annotated[str | None, Option(help="What each text is checked against, or `none`.")],
-    "question_column": Annotated[str | None, Option(help="What each text answers about its document.")],
-    "header_row": Annotated[int | None, Option(min=0, help="The header's line, or 0 if there is none.")],
-    "separator": Annotated[str | None, Option(help="One character, `tab` or `none`.")],
-    "quotes": Annotated[Literal["standard", "none"] | None, Option(help="Whether quotes enclose cells.")],
-    "encoding": Annotated[str | None, Option()],
-    "sheet": Annotated[str | None, Option(help="In a workbook.")],
+# A flag that repeats takes one value at a time.
+_SINGULAR = {
+    "models": "model",
+    "corpora": "corpus",
+    "strategies": "strategy",
+    "checkers": "checker",
+    "classifiers": "classifier",
+    "flag_labels": "flag-label",
+    "ablations": "ablate",
 }
 
 
-def with_layout(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options for reading a user's file, in the place of its `**layout`."""
-    signature = inspect.signature(command)
-    named = [parameter for parameter in signature.parameters.values() if parameter.name != "layout"]
-    kind = inspect.Parameter.KEYWORD_ONLY
-    added = [inspect.Parameter(name, kind, default=None, annotation=type_) for name, type_ in _LAYOUT.items()]
-    command.__signature__ = signature.replace(parameters=named + added)  # type: ignore[attr-defined]
-    command.__annotations__ |= _LAYOUT
-    return command
+def _option(name: str) -> Any:
+    field = FIELDS[name]
+    # On the command line, an option that is not set is left out.
+    text = re.sub(r"(?:^| )(?:0|Empty|-1): ([^:]*)\.$", r" [default: \1]", field.description or "").strip()
+    if get_origin(field.annotation) is list:
+        text = f"{text} Repeatable."
+    least = None
+    if field.annotation is int:
+        least = 0 if name == "header_row" else 1
+    return Option(f"--{_SINGULAR.get(name, name).replace('_', '-')}", help=text, min=least, show_default=False)
+
+
+def _parameter(name: str) -> inspect.Parameter:
+    declared: Any = FIELDS[name].annotation
+    given: Any = list[str] if get_origin(declared) is list else declared
+    annotation = Annotated[given | None, _option(name)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def with_options(*names: str) -> Callable[[Command], Command]:
+    """Give a command the flags of these options, and hand them to it as its `options`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_flags(**arguments: Any) -> None:
+            command(RunOptions.of(**{name: arguments.pop(name) for name in names}), **arguments)
+
+        _, *others = inspect.signature(command).parameters.values()
+        parameters = [*map(_parameter, names), *(other.replace(kind=other.KEYWORD_ONLY) for other in others)]
+        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return with_flags
+
+    return decorate
+
+
+class OneValueEach(TyperCommand):
+    """A command that refuses two values for a flag that takes one. By default, the last would win in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Parse the arguments once as if every flag could repeat, and then for real."""
+        single = [p for p in self.params if p.param_type_name == "option" and not p.multiple]
+        lenient = copy(self)
+        lenient.params = [copy(param) for param in self.params]
+        for param in lenient.params:
+            param.multiple = True
+        values = lenient.make_parser(ctx).parse_args(list(args))[0]
+        for param in single:
+            if len(set(values.get(param.name or "", ()))) > 1:
+                raise UsageError(f"{param.opts[0]} takes one value, and is given more than once.")
+        return super().parse_args(ctx, args)
+
+
+Workspace = Annotated[Path | None, _option("workspace")]
+Data = Annotated[Path | None, _option("data")]
+ModelsFile = Annotated[Path | None, _option("models_file")]
+DryRun = Annotated[bool, Option("--dry-run", help="Show calls, tokens and cost per stage, and make no call.")]
+Parser = Annotated[Literal["paper", "robust"] | None, Option(help="How replies are read.")]
+OutputFormat = Annotated[Format, Option("--format")]

@@ -1,103 +1,67 @@
 """Commands that measure models."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
-
-from typer import Option
+from typing import TYPE_CHECKING
 
 from fairsay.cli import flags
 from fairsay.cli.output import say
-from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.plan.options import FIELDS, RunOptions
 
 if TYPE_CHECKING:
     from fairsay.tasks.calls.meter import Account
     from fairsay.tasks.run.state import Run
 
+_COUNTS = """
+    select corpus, count(*) as n,
+        countif(gold = 'unacceptable') as unacceptable, countif(gold = 'acceptable') as acceptable
+    from items group by all order by all
+"""
 
-@flags.with_layout
+
+@flags.with_options(*FIELDS)
 def run(
-    models: flags.Models = None,
-    corpora: flags.Corpora = None,
-    study: Annotated[Literal["unilc", "cot"] | None, Option(help="A paper's corpora, strategies and settings.")] = None,
-    strategies: flags.Strategies = None,
-    limit: flags.Limit = None,
-    traces: flags.Traces = None,
-    entail: flags.Entail = False,
-    nli_model: flags.NliModel = None,
-    nli_form: flags.NliForm = None,
-    classifiers: Annotated[
-        flags.Names, Option("--classifier", help="A Hugging Face text classifier. Repeatable.")
-    ] = None,
-    flag_labels: Annotated[flags.Names, Option("--flag-label", help="Its label that means unacceptable.")] = None,
-    collection: Annotated[str | None, Option(help="Documents to retrieve from: climate, a file or a folder.")] = None,
-    decider: Annotated[str | None, Option(help="A model that gives the verdict on the others' explanations.")] = None,
-    ablations: Annotated[flags.Names, Option("--ablate", help="blank or swap the explanation. Repeatable.")] = None,
-    prompts: flags.Prompts = None,
-    concurrency: flags.Concurrency = None,
-    max_cost: flags.MaxCost = None,
-    dry_run: flags.DryRun = False,
-    runner: flags.Runner = None,
-    parser: flags.Parser = None,
-    form: flags.OutputFormat = "text",
-    workspace: flags.Workspace = None,
-    data: flags.Data = None,
-    models_file: flags.ModelsFile = None,
-    **layout: object,
+    options: RunOptions, dry_run: flags.DryRun = False, parser: flags.Parser = None, form: flags.OutputFormat = "text"
 ) -> None:
     """Measure models on labelled corpora, and print their scores.
 
     With no options: every strategy, on the sample, with the embedded model.
     """
-    arguments = dict(locals())
-    from fairsay.commands import run as launch
-    from fairsay.tasks.plan.options import RunOptions
+    from fairsay.commands.run import estimate_study, run_study
     from fairsay.tasks.run.state import UnfinishedRunError
 
-    options = RunOptions.among(arguments | layout)
     if dry_run:
-        account, problems = launch.estimate_study(options)
-        print_estimate(account, form)
-        if problems:
-            raise UsageError("\n".join(problems))
+        estimate = estimate_study(options)
+        print_estimate(estimate.account, form)
+        if estimate.problem:
+            raise estimate.problem
         return
     try:
-        _print_scores(launch.run_study(options), parser, form)
+        _print_scores(run_study(options), parser, form)
     except UnfinishedRunError as error:
         _print_scores(error.run, parser, form)
         raise
 
 
-@flags.with_layout
-def ingest(
-    corpora: flags.Corpora = None,
-    form: flags.OutputFormat = "text",
-    workspace: flags.Workspace = None,
-    data: flags.Data = None,
-    **layout: object,
-) -> None:
+@flags.with_options("corpora", "split", "workspace", "data", *flags.LAYOUT)
+def ingest(options: RunOptions, form: flags.OutputFormat = "text") -> None:
     """Read corpora into the workspace without running a model. By default, all of the papers'."""
-    from fairsay.commands import run as launch
-    from fairsay.tasks.ingest.catalogue import catalogue
-    from fairsay.tasks.ingest.sources import data_folder
-    from fairsay.tasks.plan.options import RunOptions
+    from fairsay.commands.run import ingest_all
+    from fairsay.tasks.plan.studies import STUDIES
     from fairsay.tasks.plan.study import find_corpora
     from fairsay.tasks.report import tables
     from fairsay.tasks.score import views
     from fairsay.tasks.store.workspace import Workspace
 
-    names = find_corpora(corpora or [name for name in catalogue() if name != "sample"])
-    store = Workspace.open(workspace)
-    _, problems = launch.ingest_all(store, names, data_folder(data), RunOptions.of(**layout).layout)
-    with views.reading(store) as connection:
-        counts = (
-            "count(*) as n, countif(gold = 'unacceptable') as unacceptable, countif(gold = 'acceptable') as acceptable"
-        )
-        query = f"select corpus, {counts} from items group by all order by all"
-        print(tables.render(tables.fetch(connection, query), form))
-    if problems:
-        raise UsageError("\n".join(problems))
+    corpora = find_corpora(options.corpora or STUDIES["unilc"].corpora + STUDIES["cot"].corpora)
+    workspace = Workspace.open(options.workspace)
+    ingested = ingest_all(workspace, corpora, options)
+    with views.reading(workspace) as connection:
+        print(tables.render(tables.fetch(connection, _COUNTS), form))
+    if ingested.problem:
+        raise ingested.problem
 
 
 def print_estimate(account: "Account", form: flags.Format) -> None:
+    """Print the calls, tokens and cost of each model and stage."""
     from fairsay.tasks.report import tables
 
     columns = ["model", "stage", "calls_cached", "calls_to_make", "tokens_in", "tokens_out", "cost"]
@@ -112,6 +76,13 @@ def _print_scores(run: "Run", parser: str | None, form: flags.Format) -> None:
 
     with views.reading(run.workspace, run=run.id, parser=parser) as connection:
         scores = tables.fetch(connection, queries.SCORES)
+        cascades = (
+            connection.sql(queries.CASCADES).fetchall() if "cascade" in (r["head"] for r in scores.records()) else []
+        )
+        queries.warn_of_scores(connection)
     if scores.rows or form == "json":
         print(tables.render(scores, form, polished=True))
+    for checker_id, corpus, share, cost in cascades:
+        price = "" if cost is None else f", and 1,000 items cost {cost:.4f}"
+        say(f"The cascade {checker_id} escalates {share:.1%} of {corpus}{price}.")
     say(f"Run {run.id[:8]}: {run.account.summary}.")

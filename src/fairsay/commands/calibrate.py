@@ -1,86 +1,117 @@
-"""`calibrate`: labelled items and their checkers' signals, from a benchmark or from a file."""
+"""`calibrate`: a panel of checkers, fitted on their verdicts for labelled items."""
 
+import logging
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
-from fairsay.commands.check import Check
+from fairsay.commands.evaluate import evaluate
 from fairsay.tasks.files import columns
+from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.files.read import read_sheet
-from fairsay.tasks.fit.calibrate import Example, Target, fit
-from fairsay.tasks.fit.panel import Panel, Reading, signals
+from fairsay.tasks.fit.checker_file import CheckerFile
+from fairsay.tasks.fit.fitting import Example, fit
+from fairsay.tasks.fit.measured import Measured, checkers_by_corpus, last_layout
+from fairsay.tasks.fit.thresholds import Target
+from fairsay.tasks.ingest import stage
 from fairsay.tasks.ingest.catalogue import catalogue
-from fairsay.tasks.ingest.stage import corpus_name
+from fairsay.tasks.ingest.splits import read_items
 from fairsay.tasks.method.errors import UsageError
-from fairsay.tasks.method.hashing import digest
-from fairsay.tasks.plan import choose
+from fairsay.tasks.method.fitted_heads import panel_signals
+from fairsay.tasks.method.heads import ByParser
+from fairsay.tasks.method.records import CheckerRecord
+from fairsay.tasks.method.vocabulary import Item
+from fairsay.tasks.plan.named import named_checkers, stored_id
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.plan.study import find_corpora
-from fairsay.tasks.score import views
-from fairsay.tasks.store import rows
-from fairsay.tasks.store.database import literal
+from fairsay.tasks.run.private import prepared
+from fairsay.tasks.score.judgements import judgements
+from fairsay.tasks.store import registry
 from fairsay.tasks.store.workspace import Workspace
 
+log = logging.getLogger(__name__)
 
-def calibrate(options: RunOptions, named: Sequence[str], target: Target) -> Panel:
-    """With no checker named, the panel is all that have run on the corpora."""
+Members = Sequence[ByParser | None]  # Each member's judgements of one item.
+
+
+def calibrate(options: RunOptions, target: Target) -> CheckerFile:
+    """Fit a panel of the named checkers, or else of all that have run on the corpora."""
     workspace = Workspace.open(options.workspace, create=False)
-    with views.reading(workspace) as connection:
-        query = "select corpus, list(distinct checker_id) from metrics where ablation_of is null group by all"
-        measured: dict[str, list[str]] = dict(connection.sql(query).fetchall())
-    stored = [
-        corpus for corpus in options.corpora if corpus in catalogue() or corpus_name(workspace, corpus) in measured
-    ]
-    files = find_corpora([corpus for corpus in options.corpora if corpus not in stored])
-    ids = named or sorted({id_ for corpus in stored for id_ in measured.get(corpus_name(workspace, corpus), [])})
-    if not ids:
+    names = {corpus: stage.corpus_name(workspace, corpus) for corpus in find_corpora(options.corpora)}
+    measured = checkers_by_corpus(workspace)
+    members = _members(workspace, options, [row for name in names.values() for row in measured.get(name, [])])
+    ids = [member.checker_id for member in members]
+    # By content: a text that comes back from review replaces its earlier label, and never sits in two folds.
+    examples: dict[str, Example] = {}
+    for corpus, name in names.items():
+        has_run = set(ids) <= {row.checker_id for row in measured.get(name, [])}
+        stored = list(_stored(workspace, name, ids)) if has_run else []
+        if corpus not in catalogue():
+            judged = _from_file(workspace, options, corpus, name, stored, ids)
+        elif has_run:
+            judged = stored
+        else:
+            raise UsageError(f"Not all of these checkers have run on {corpus}. Run them first with `fairsay run`.")
+        examples |= {example.key: example for example in panel_examples(judged, ids, name)}
+    seen = {key for member in members for key in member.fitted_items} & examples.keys()
+    if seen:
+        log.warning("%d items are left out, as a member was fitted on them.", len(seen))
+    return fit([example for key, example in examples.items() if key not in seen], target, members)
+
+
+def panel_examples(judged: Sequence[tuple[Item, Members]], ids: Sequence[str], corpus: str) -> Iterator[Example]:
+    """Yield the labelled items that a panel would answer: every member has seen them, and one has a verdict."""
+    for item, members in judged:
+        present = [member for member in members if member and member["robust"].outcome != "error"]
+        if item.gold and len(present) == len(ids) and any(member["robust"].verdict for member in present):
+            yield Example(item, corpus, panel_signals(ids, present))
+
+
+def _members(workspace: Workspace, options: RunOptions, measured: Sequence[Measured]) -> list[CheckerRecord]:
+    names = options.checkers
+    if not names:
+        noisy = {row.checker_id for row in measured if row.is_unreadable}
+        for checker_id in sorted(noisy):
+            log.warning(
+                "%s is left out, as few of its replies can be read. Name it with --checker to keep it.", checker_id
+            )
+        names = sorted({row.checker_id for row in measured if not row.is_combined} - noisy)
+    if not names:
         raise UsageError(
             "No checker has run on these corpora. Run some with `fairsay run`, or name them with --checker."
         )
-    definitions = list({d["checker_id"]: d for d in choose.stored_definitions(workspace, ids)}.values())
-    if len({definition["kind"] for definition in definitions}) > 1:
+    records = [registry.find(workspace, stored_id(name, options, workspace)) for name in names]
+    members = {record.checker_id: record for record in records}
+    if len({member.kind for member in members.values()}) > 1:
         raise UsageError("A panel judges one kind of item. Name its members with --checker.")
-    ids = [definition["checker_id"] for definition in definitions]
-    # By content: a text that comes back from review replaces its earlier label, and never sits in two folds.
-    examples: dict[str, Example] = {}
-    for corpus in [corpus_name(workspace, corpus) for corpus in stored]:
-        if absent := set(ids) - set(measured.get(corpus, [])):
-            raise UsageError(f"The checker {min(absent)} has not run on {corpus}. Run it first with `fairsay run`.")
-        examples |= dict(_from_benchmark(workspace, corpus, ids))
-    for file in files:
-        items = [item for item in columns.labelled(read_sheet(file, options.layout), options.layout) if item.gold]
-        checkers = [choose.rebuild(definition, options, workspace) for definition in definitions]
-        for row, readings in Check(workspace, options, items, checkers).readings():
-            item = items[row]
-            key = _key(item.text, item.context, item.document, item.question)
-            examples |= dict(_example(key, readings, len(ids), item.gold, item.cluster or key))
-    return fit(
-        list(examples.values()), target, definitions, [corpus_name(workspace, corpus) for corpus in options.corpora]
-    )
+    return list(members.values())
 
 
-def _from_benchmark(workspace: Workspace, corpus: str, ids: Sequence[str]) -> Iterator[tuple[str, Example]]:
-    query = f"""
-        select item_id, items.text, context, document, question, items.gold, items.cluster,
-            checker_id, parser, verdict, outcome, score
-        from verdicts join items using (corpus, item_id)
-        where corpus = {literal(corpus)} and checker_id in ({", ".join(map(literal, ids))}) and items.gold is not null
-        order by item_id
-    """
-    with views.reading(workspace) as connection:
-        for _, found in groupby(rows.select(connection, query), key=lambda reading: reading["item_id"]):
-            first, *_ = readings = list(found)
-            key = _key(*(first[name] for name in ("text", "context", "document", "question")))
-            yield from _example(key, readings, len(ids), first["gold"], first["cluster"])
+def _stored(workspace: Workspace, corpus: str, ids: Sequence[str]) -> Iterator[tuple[Item, Members]]:
+    selection = stage.select(workspace, corpus, None)
+    verdicts = [dict(judgements(workspace, checker_id, selection)) for checker_id in ids]
+    for item_id, item in read_items(selection).items():
+        yield item, [found.get(item_id) for found in verdicts]
 
 
-def _key(*texts: str | None) -> str:
-    return digest([text and text.strip() for text in texts])
+def _from_file(
+    workspace: Workspace,
+    options: RunOptions,
+    path: str,
+    name: str,
+    stored: Sequence[tuple[Item, Members]],
+    ids: Sequence[str],
+) -> list[tuple[Item, Members]]:
+    """Read a file as it is now. Rows that a run has had keep its verdicts, or its lack of any; the rest are checked."""
+    layout = options.layout if options.layout != Layout() else last_layout(workspace, name)
+    items = [item for item in columns.labelled(read_sheet(path, layout), layout) if item.gold]
+    known = {_content(item): members for item, members in stored}
+    if new := [item for item in items if _content(item) not in known]:
+        checkers = [checker for checker_id in ids for checker in named_checkers(checker_id, options, workspace)]
+        with prepared(workspace, new, checkers) as work:
+            evaluate(work, options, workspace)
+            verdicts = [work.judgements(checker) for checker in checkers]
+        known |= {_content(item): [found.get(place) for found in verdicts] for place, item in enumerate(new)}
+    return [(item, known[_content(item)]) for item in items]
 
 
-def _example(
-    key: str, readings: Sequence[Reading], members: int, gold: str | None, cluster: str
-) -> Iterator[tuple[str, Example]]:
-    """Only an item that the panel would answer: every member has seen it, and one has a verdict."""
-    robust = [reading for reading in readings if reading["parser"] == "robust" and reading["outcome"] != "error"]
-    if len(robust) == members and any(reading["verdict"] for reading in robust):
-        yield key, Example(signals(readings), gold == "unacceptable", cluster)
+def _content(item: Item) -> tuple[str | None, ...]:
+    return item.text, item.context, item.document, item.question

@@ -1,116 +1,121 @@
-"""`check`, for the command line and the API alike."""
+"""`check`: a verdict and its explanation for each of a user's texts."""
 
-import logging
-import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from pathlib import Path
 from typing import Any
 
-from fairsay.deployments.session import prefect_api
+from fairsay.commands.evaluate import estimate_work, evaluate
 from fairsay.tasks.calls.meter import Account
-from fairsay.tasks.fit.panel import Panel, Reading
 from fairsay.tasks.method.checkers import Checker
-from fairsay.tasks.method.errors import FairsayError, UsageError
-from fairsay.tasks.method.vocabulary import Item
-from fairsay.tasks.plan import choose
-from fairsay.tasks.plan.estimate import estimate
+from fairsay.tasks.method.errors import FairsayError
+from fairsay.tasks.method.fitted_heads import CascadeHead, LogisticHead
+from fairsay.tasks.method.heads import Judgement
+from fairsay.tasks.method.vocabulary import Explain, Item
+from fairsay.tasks.plan.choose import choose_checkers
+from fairsay.tasks.plan.explain import Explainer, choose_explainer
 from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.run.private import Work, prepared, run_here, verdicts
-from fairsay.tasks.run.state import Run, UnfinishedRunError
+from fairsay.tasks.run.private import Work, prepared
+from fairsay.tasks.run.state import UnfinishedRunError
 from fairsay.tasks.store.workspace import Workspace
 
-log = logging.getLogger(__name__)
-
-FEW = 100  # Up to this many texts, starting Prefect would take longer than it is worth.
 COLUMNS = ["verdict", "outcome", "score", "suspicious", "fact", "category", "explanation"]
-PANEL_COLUMNS = ["review", "reviewed"]
-_NEEDS = {"claim": "neither a context nor a document", "pair": "a context", "document": "a document"}
 
 
 @dataclass(frozen=True)
 class Checked:
+    """The results, in the order of the rows."""
+
     columns: list[str]
-    rows: list[tuple[Any, ...]]
-    problem: FairsayError | None  # Why some rows have the outcome `error`.
+    results: list[dict[str, Any]]
+    problem: FairsayError | None  # Why some rows have the outcome `error`, or lack their explanation.
+
+    @property
+    def rows(self) -> list[list[Any]]:
+        """The results as cells under `columns`."""
+        return [[result[name] for name in self.columns] for result in self.results]
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether a problem left every row without a verdict."""
+        return bool(self.problem) and not any(result["verdict"] for result in self.results)
 
 
 @dataclass(frozen=True)
 class Check:
-    """Items, None for a row with no text, and who is to judge them."""
+    """Items, None for a row with no text, and who is to judge and explain them."""
 
     workspace: Workspace
     options: RunOptions
     items: Sequence[Item | None]
     checkers: list[Checker]
-    panel: Panel | None = None
+    explainer: Explainer | None
 
     @classmethod
-    def plan(cls, items: Sequence[Item | None], options: RunOptions, named: Sequence[str] = ()) -> "Check":
-        """`named` are checkers' ids, or the path of a panel."""
+    def plan(
+        cls, items: Sequence[Item | None], options: RunOptions, explain: Explain | None, explainer: str | None
+    ) -> "Check":
+        """Choose the checkers for these items, and refuse what cannot be done before any model loads."""
         workspace = Workspace.open(options.workspace)
-        kinds = {item.kind for item in items if item}
-        panel = None
-        if any(name.lower().endswith(".json") or Path(name).is_file() for name in named):
-            if len(named) > 1:
-                raise UsageError("A panel is the whole checker. Give no other --checker beside it.")
-            panel = Panel.read(Path(named[0]))
-            checkers = [choose.rebuild(definition, options, workspace) for definition in panel.checkers]
-        elif named:
-            definitions = choose.stored_definitions(workspace, named)
-            checkers = choose.one_a_kind([choose.rebuild(definition, options, workspace) for definition in definitions])
-        else:
-            checkers = choose.from_options(options, sorted(kinds), workspace)
-        if unserved := kinds - {checker.last.kind for checker in checkers}:
-            raise UsageError(f"Some rows have {_NEEDS[min(unserved)]}, and this checker is not for such rows.")
-        return cls(workspace, options, items, checkers, panel)
+        checkers = choose_checkers(options, {item.kind for item in items if item}, workspace)
+        explaining = choose_explainer(checkers, explain, explainer, options, workspace) if checkers else None
+        return cls(workspace, options, items, checkers, explaining)
+
+    @property
+    def columns(self) -> list[str]:
+        """The result's columns. Those about review, escalation and later explanations come with their cause."""
+        columns = list(COLUMNS)
+        heads = [checker.head for checker in self.checkers]
+        if self.explainer or any(isinstance(head, LogisticHead | CascadeHead) for head in heads):
+            columns += ["review", "reviewed"]
+        if any(isinstance(head, CascadeHead) for head in heads):
+            columns.append("escalated")
+        if self.explainer:
+            columns.append("explained_after_verdict")
+        return columns
 
     def estimate(self) -> Account:
+        """Count the calls, tokens and cost, without making a call."""
         if not any(self.items):
             return Account()
-        with prepared(self.workspace, self.items, self.checkers) as work:
-            return estimate(work.workspace, work.checkers, [work.selection])
+        with prepared(self.workspace, self.items, self.checkers, self.explainer) as work:
+            return estimate_work(work)
 
-    def run(self) -> Checked:
-        columns = COLUMNS + (PANEL_COLUMNS if self.panel else [])
-
-        def cells(result: Reading) -> tuple[Any, ...]:
-            return tuple(result.get(name) for name in columns)
-
-        no_text, no_reply = (cells({"outcome": outcome, "review": True}) for outcome in ("empty", "error"))
-        rows = [no_reply if item else no_text for item in self.items]
+    def run(self, *, keep_loaded: bool = False) -> Checked:
+        """Check the items. Rows whose calls failed keep their place, with the outcome `error`."""
+        judged: dict[int, Judgement] = {}
+        explained: dict[int, Judgement] = {}
         problem = None
-        try:
-            for row, readings in self.readings():
-                robust = next(reading for reading in readings if reading["parser"] == "robust")
-                rows[row] = cells(self.panel.judge(readings) if self.panel else robust)
-        except UnfinishedRunError as error:
-            problem = error
-        return Checked(columns, rows, problem)
+        if any(self.items):
+            with prepared(self.workspace, self.items, self.checkers, self.explainer, keep_loaded) as work:
+                try:
+                    evaluate(work, self.options, self.workspace)
+                except UnfinishedRunError as error:
+                    problem = error
+                judged = _robust(work, self.checkers)
+                explained = _robust(work, self.explainer.checkers) if self.explainer else {}
+        columns, results = self.columns, []
+        for place, item in enumerate(self.items):
+            result = _result(judged.get(place, Judgement("error" if item else "empty")), explained.get(place))
+            results.append({name: result.get(name) for name in columns})
+        return Checked(columns, results, problem)
 
-    def readings(self) -> Iterator[tuple[int, list[Reading]]]:
-        """Each row's readings. Where calls failed, the error comes after the rows that there are."""
-        if not any(self.items):
-            return
-        with prepared(self.workspace, self.items, self.checkers) as work:
-            problem = None
-            try:
-                self._run_stages(work)
-            except UnfinishedRunError as error:
-                problem = error
-            for row, readings in groupby(verdicts(work), key=lambda reading: reading["row"]):
-                yield row, list(readings)
-        if problem:
-            raise problem
 
-    def _run_stages(self, work: Work) -> None:
-        if len(self.items) <= FEW and self.options.runner == "local":
-            with Run.started(work.workspace, str(uuid.uuid4()), self.options) as run:
-                return run_here(run, work)
-        log.info("%s", estimate(work.workspace, work.checkers, [work.selection]).forecast)
-        with prefect_api(self.workspace):
-            from fairsay.flows.check import check
+def _result(judgement: Judgement, second_opinion: Judgement | None) -> dict[str, Any]:
+    """An explanation that came afterwards never changes the verdict. Where it disagrees, a person should look."""
+    review = bool(judgement.review) or judgement.verdict is None
+    why = judgement
+    if second_opinion:
+        why = second_opinion
+        review = review or second_opinion.verdict not in (None, judgement.verdict)
+    return judgement._asdict() | {
+        "suspicious": why.summary,
+        "fact": why.fact,
+        "category": why.category,
+        "explanation": why.explanation,
+        "review": review,
+        "explained_after_verdict": bool(second_opinion and second_opinion.explanation),
+    }
 
-            log.info("%s.", check(work, self.options).account.summary)
-        return None
+
+def _robust(work: Work, checkers: Sequence[Checker]) -> dict[int, Judgement]:
+    return {place: found["robust"] for checker in checkers for place, found in work.judgements(checker).items()}

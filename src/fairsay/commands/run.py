@@ -1,44 +1,58 @@
-"""Starting a study from outside Prefect, or sizing it up."""
+"""`run` and `ingest`: starting a study from outside Prefect, or estimating it."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from typing import NamedTuple
 
 from fairsay.deployments.session import prefect_api
 from fairsay.tasks.calls.meter import Account
-from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.ingest import stage
+from fairsay.tasks.ingest import splits
+from fairsay.tasks.ingest.sources import data_folder
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.plan.estimate import estimate
 from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.plan.study import make_plan
+from fairsay.tasks.plan.study import make_plan, planned
 from fairsay.tasks.run.state import Run
 from fairsay.tasks.store.selection import Selection
 from fairsay.tasks.store.workspace import Workspace
 
 
+class Ingested(NamedTuple):
+    """The corpora that could be read, and one error for those that could not."""
+
+    selections: list[Selection]
+    problem: UsageError | None
+
+
+class Estimate(NamedTuple):
+    """What a study would take, and why any corpus is not in it."""
+
+    account: Account
+    problem: UsageError | None
+
+
 def run_study(options: RunOptions) -> Run:
-    plan = make_plan(options)  # A mistake is refused before Prefect starts.
-    with prefect_api(plan.workspace):
+    """Run the `study` flow. A mistake in the options is refused before Prefect starts."""
+    with planned(options) as plan, prefect_api(plan.workspace):
         from fairsay.flows.study import study
 
         return study(options)
 
 
-def estimate_study(options: RunOptions) -> tuple[Account, list[str]]:
-    """The estimate, and why any corpus is not in it."""
+def estimate_study(options: RunOptions) -> Estimate:
+    """Count a study's calls, tokens and cost, without making a call."""
     plan = make_plan(options)
-    selections, problems = ingest_all(plan.workspace, plan.corpora, plan.data, options.layout, options.limit)
-    return estimate(plan.workspace, plan.checkers, selections), problems
+    ingested = ingest_all(plan.workspace, plan.corpora, options)
+    return Estimate(estimate(plan.workspace, plan.checkers, ingested.selections), ingested.problem)
 
 
-def ingest_all(
-    workspace: Workspace, corpora: Sequence[str], data: Path | None, layout: Layout, limit: int = 0
-) -> tuple[list[Selection], list[str]]:
-    selections, problems = [], []
+def ingest_all(workspace: Workspace, corpora: Sequence[str], options: RunOptions) -> Ingested:
+    """Read each corpus into the workspace. One that fails stops no other."""
+    data, selections, errors = data_folder(options.data), [], []
     for corpus in corpora:
         try:
-            stage.ingest(workspace, corpus, data, layout)
-            selections.append(stage.select(workspace, stage.corpus_name(workspace, corpus), limit))
+            splits.ingest(workspace, corpus, data, options.layout, options.split)
+            selections.append(splits.select(workspace, corpus, options.split, options.limit))
         except UsageError as error:
-            problems.append(str(error))
-    return selections, problems
+            errors.append(error)
+    excerpts = "\n".join(error.excerpt for error in errors if error.excerpt)
+    return Ingested(selections, UsageError("\n".join(map(str, errors)), excerpt=excerpts) if errors else None)

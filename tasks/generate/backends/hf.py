@@ -46,7 +46,10 @@ class Transformers:
         } - {None}
 
     def generate(self, requests: Iterable[Request], record: OnReply) -> None:
-        """Generate a reply to each request, and record it as soon as it is complete."""
+        """Record a reply for each request, asking again where thinking met the token cap."""
+        self._chat.generate_with_room(self._generate, requests, record, self._context)
+
+    def _generate(self, requests: Iterable[Request], record: OnReply) -> None:
         windows = (list(self._generations(window, record)) for window in chunked(requests, SORT_WINDOW))
         advice = f"Lower its `batch_size`, which is {self._batch_size}."
         with loading.enough_memory(self._model, advice), torch.inference_mode():

@@ -1,4 +1,4 @@
-"""PubHealth's test split: true and false claims. Mixed, unproven and broken rows are dropped."""
+"""PubHealth: true and false claims. Mixed, unproven and broken rows are dropped."""
 
 import csv
 import io
@@ -7,15 +7,18 @@ from statistics import mode
 
 from fairsay.tasks.ingest.archives import member, records
 from fairsay.tasks.ingest.corpora.unilc import claims, gold
-from fairsay.tasks.method.vocabulary import Item
+from fairsay.tasks.method.vocabulary import Item, Split
+
+_FILES = {"test": ("test.tsv", "health_claims.jsonl"), "train": ("dev.tsv",)}
 
 
-def read(path: Path) -> list[Item]:
-    """Read the claims from PubHealth's own `test.tsv`, or from the UniLC authors' extract of it."""
-    name, raw = member(path, "test.tsv", "health_claims.jsonl")
+def read(path: Path, split: Split = "test") -> list[Item]:
+    """Read the test split, or for training the dev split: from PubHealth's own files, or an extract of them."""
+    name, raw = member(path, *_FILES[split])
     if name.endswith(".jsonl"):
         return claims(records(name, raw))
-    labelled = [row for row in _tsv_rows(raw) if row["label"] in ("true", "false")]
+    rows = records(name, raw) if name.endswith(".csv") else _tsv_rows(raw)
+    labelled = [row for row in rows if row["label"] in ("true", "false")]
     return [Item(row["claim"], gold(row["label"] == "false")) for row in labelled]
 
 

@@ -1,4 +1,5 @@
 -- One row per reply. `request` is the JSON that was really sent, and `latency` is in seconds.
+-- `reply` is as it was stored, and `traces` has today's reading of it.
 select
     key,
     model,

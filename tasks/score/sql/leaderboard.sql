@@ -1,6 +1,7 @@
 -- One row per checker, corpus and parser, best first. An unanswered item counts as wrong, and the rank goes by the low
 -- end of the interval, so that neither silence nor a lucky small sample wins. Each checker is tested against the best
--- on their shared items, and `tied_with_best` holds unless Holm's corrected p is below 0.05.
+-- on their shared items, and `tied_with_best` holds unless Holm's corrected p is below 0.05. Items that a checker was
+-- fitted on or has in its prompt count in neither the rank nor the test, and `warning` says how many there are.
 with ranked as (
     select
         *,
@@ -9,7 +10,9 @@ with ranked as (
         first(coverage) over places as best_coverage
     from metrics
     where ablation_of is null
-    window places as (partition by corpus, kind, parser order by wilson(accuracy_all, n, -1) desc, checker_id asc)
+    window places as (
+        partition by corpus, kind, parser order by wilson(accuracy_unseen, n - n_seen, -1) desc nulls last, checker_id asc
+    )
 ),
 
 judged_items as not materialized (
@@ -20,7 +23,7 @@ judged_items as not materialized (
         hash(corpus, parser, item_id) as item,
         coalesce(verdict = gold, false) as is_right
     from verdicts
-    where gold is not null
+    where gold is not null and is_exemplar is not true and not fitted_on_item
 ),
 
 -- DuckDB cannot tell the views' sizes, and for a join it would hold every verdict in memory. `in` holds only `best`.
@@ -60,7 +63,7 @@ tested as (
         *,
         if(rank > 1 and n_shared > 0, mcnemar(gained, lost), null) as p
     from ranked
-    inner join paired using (checker_id, corpus, parser)
+    left join paired using (checker_id, corpus, parser)
 ),
 
 holm_steps as (
@@ -86,11 +89,12 @@ select
     if(p is null, null, (gained - lost) / n_shared) as difference,
     p,
     if(p is null, null, least(1, max(p_holm_step) over (partition by corpus, kind, parser order by p))) as p_holm,
-    coalesce(p_holm >= 0.05, true) as tied_with_best,
+    coalesce(p_holm >= 0.05, n > n_seen) as tied_with_best,
     concat_ws(
         ', ',
-        if(rank > 1 and n_shared < greatest(n, best_n), 'samples differ', null),
-        if(abs(coverage - best_coverage) > 0.01, 'coverage differs', null)
+        if(rank > 1 and coalesce(n_shared, 0) < greatest(n, best_n), 'samples differ', null),
+        if(abs(coverage - best_coverage) > 0.01, 'coverage differs', null),
+        nullif(holm_steps.warning, '')
     ) as warning
 from holm_steps
 order by corpus, kind, parser, rank

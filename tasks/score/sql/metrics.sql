@@ -13,6 +13,11 @@ with clusters as (
         count(*) filter (verdict = gold) as correct,
         count(*) filter (verdict = 'unacceptable' and gold = 'unacceptable') as tp,
         count(*) filter (verdict = 'unacceptable' and gold = 'acceptable') as fp,
+        count(*) filter (is_exemplar or fitted_on_item) as seen,
+        count(*) filter ((is_exemplar or fitted_on_item) and verdict = gold) as seen_correct,
+        count(*) filter (unreadable) as unread,
+        countif(escalated) as escalated_items,
+        sum(cost) as paid,
         tp + answered - correct as flagged_or_unacceptable
     from verdicts
     where gold is not null
@@ -27,6 +32,11 @@ counts as (
         parser,
         sum(n)::bigint as n,
         sum(errors)::bigint as errors,
+        sum(seen)::bigint as n_seen,
+        sum(seen_correct) as seen_correct,
+        sum(unread) as unread,
+        sum(escalated_items) as escalated_items,
+        sum(paid) as paid,
         sum(tp)::bigint as tp,
         sum(fp)::bigint as fp,
         sum(answered - correct - fp)::bigint as fn,
@@ -89,7 +99,17 @@ select
     tn,
     errors,
     kind,
-    ablation_of
+    ablation_of,
+    n_seen,
+    (tp + tn - seen_correct) / nullif(n - n_seen, 0) as accuracy_unseen,
+    if(head = 'cascade', escalated_items / n, null) as escalated,
+    1000 * paid / n as cost_per_1000_items,
+    2 * unread > n as mostly_unreadable,
+    concat_ws(
+        ', ',
+        if(n_seen > 0, n_seen || ' seen in its fit or prompt', null),
+        if(mostly_unreadable, 'robust cannot read ' || floor(100 * unread / n)::int || '%', null)
+    ) as warning
 from counts
 inner join checkers using (checker_id)
 inner join totals using (corpus, kind)

@@ -1,4 +1,5 @@
 -- One row per checker, item and parser. With the variable `run` set, only that run's checkers and selection.
+-- `unreadable` says that `robust` could not read the reply, and `cost` is given for panels and cascades.
 with items as (
     select * from query_table(if(getvariable('run') is null, 'stored.items', 'stored.run_selection'))
 ),
@@ -29,7 +30,12 @@ select
     verdicts.departures,
     verdicts.is_exemplar,
     items.cluster,
-    items.slices
+    items.slices,
+    verdicts.review,
+    verdicts.escalated,
+    coalesce(verdicts.fitted_on_item, false) as fitted_on_item,
+    verdicts.unreadable,
+    verdicts.cost
 from stored.verdicts as verdicts
 inner join checkers on verdicts.checker_id = checkers.checker_id
 inner join items on verdicts.corpus = items.corpus and verdicts.item_id = items.item_id

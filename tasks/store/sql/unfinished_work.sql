@@ -1,4 +1,4 @@
--- One row per corpus and chain of steps that an attempt at a run was given and did not complete.
+-- One row per corpus and checker that an attempt at a run was given and did not complete.
 with unfinished as (
     select
         checker_ids,
@@ -16,7 +16,6 @@ given as (
 
 select distinct
     given.chosen['corpus'] as corpus,
-    checkers.steps
+    checkers.checker_id
 from given
 inner join checkers on list_contains(given.checker_ids, checkers.checker_id)
-where checkers.steps is not null

@@ -95,7 +95,7 @@ class Dialect:
         elif ending(reply.finish_reason) == "unknown":
             self._warn_once(
                 f"ends replies with the unknown finish reason {reply.finish_reason!r}, so they get no verdict. "
-                "For later calls, say what it means with `finish_reasons` in models.toml."
+                "Say what it means with `finish_reasons` in models.toml."
             )
         elif reply.outcome == "empty" and reply.reasoning:
             self._warn_once(

@@ -1,0 +1,78 @@
+"""Commands that fit a checker on labelled items."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from fairsay.cli import flags
+from fairsay.cli.output import say
+from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.plan.options import RunOptions
+
+if TYPE_CHECKING:
+    from fairsay.tasks.fit.checker_file import CheckerFile
+
+Precision = Annotated[float | None, Option(help="The share of flagged items that must be unacceptable.")]
+FalsePositiveRate = Annotated[float | None, Option(help="The share of acceptable items that may be flagged.")]
+Review = Annotated[float, Option(help="The share of items, the least sure, that may go to review.")]
+
+
+@flags.with_options("corpora", "checkers", "max_cost", "workspace", "models_file", *flags.LAYOUT)
+def calibrate(
+    options: RunOptions,
+    precision: Precision = None,
+    false_positive_rate: FalsePositiveRate = None,
+    review: Review = 0.3,
+    out: Path = Path("panel.json"),
+    form: flags.OutputFormat = "text",
+) -> None:
+    """Fit a panel of checkers and its thresholds on labelled items. By default, of all that have run on them."""
+    from fairsay.commands.calibrate import calibrate
+    from fairsay.tasks.fit.thresholds import Target
+
+    _check_places(options, out)
+    panel = calibrate(options, Target(precision, false_positive_rate, review))
+    _write(panel, out, form, f"with {len(panel.checkers)} checkers")
+
+
+@flags.with_options(
+    *("corpora", "models", "split", "limit", "prompts", "concurrency", "max_cost", "runner"),
+    *("workspace", "data", "models_file", *flags.LAYOUT),
+)
+def train(
+    options: RunOptions,
+    out: Annotated[Path, Option(help="The checker's file. Tables show the checker under its name.")],
+    teacher: Annotated[str | None, Option(help="A checker whose verdicts are the labels.")] = None,
+    layer: Annotated[int | None, Option(min=1, help="The layer to read. [default: 55% of the way up]")] = None,
+    precision: Precision = None,
+    false_positive_rate: FalsePositiveRate = None,
+    review: Review = 0.3,
+    form: flags.OutputFormat = "text",
+) -> None:
+    """Fit a head on a model's features, for a checker that generates nothing. It takes each corpus's training split."""
+    from fairsay.commands.train import train
+    from fairsay.tasks.fit.thresholds import Target
+
+    _check_places(options, out, teacher)
+    head = train(options, Target(precision, false_positive_rate, review), out.stem, teacher, layer)
+    _write(head, out, form, f"against the verdicts of {teacher}" if teacher else "against their labels")
+
+
+def _check_places(options: RunOptions, out: Path, teacher: str | None = None) -> None:
+    from fairsay.tasks.files.export import check_target
+
+    if not options.corpora:
+        raise UsageError("Name the items to fit on with --corpus.")
+    check_target(out, [Path(name) for name in [*options.corpora, *options.checkers, teacher] if name])
+
+
+def _write(file: "CheckerFile", out: Path, form: flags.Format, how: str) -> None:
+    from fairsay.tasks.files.atomic import write_json
+    from fairsay.tasks.report import tables
+
+    write_json(out, file.model_dump())
+    print(tables.render(tables.Table.of(file.cross_validated), form, polished=True))
+    low, high = file.review_between
+    say(f"Cross-validated on {file.fitted_on['n']:,} items, {how}. Wrote {out}:")
+    say(f"unacceptable above {file.threshold:.3f}, review between {low:.3f} and {high:.3f}.")

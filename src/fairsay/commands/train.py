@@ -1,0 +1,140 @@
+"""`train`: a head over a model's features, fitted on labels or on another checker's verdicts."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fairsay.commands.calibrate import panel_examples
+from fairsay.commands.evaluate import evaluate
+from fairsay.tasks.files import columns
+from fairsay.tasks.files.read import read_sheet
+from fairsay.tasks.fit.checker_file import CheckerFile
+from fairsay.tasks.fit.fitting import FEWEST, Example, fit
+from fairsay.tasks.fit.thresholds import Target
+from fairsay.tasks.ingest import splits
+from fairsay.tasks.ingest.catalogue import catalogue
+from fairsay.tasks.ingest.sources import data_folder
+from fairsay.tasks.method import features
+from fairsay.tasks.method.checkers import Checker, item_key
+from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.method.fitted_heads import UnfittedHead
+from fairsay.tasks.method.hashing import digest
+from fairsay.tasks.method.records import CheckerRecord
+from fairsay.tasks.method.vocabulary import Item
+from fairsay.tasks.plan.features import KINDS, feature_checkers
+from fairsay.tasks.plan.named import named_checkers
+from fairsay.tasks.plan.options import RunOptions
+from fairsay.tasks.plan.study import find_corpora
+from fairsay.tasks.run.private import prepared
+from fairsay.tasks.store.workspace import PRIVATE, Workspace
+
+log = logging.getLogger(__name__)
+
+
+def train(options: RunOptions, target: Target, name: str, teacher: str | None, layer: int | None) -> CheckerFile:
+    """Fit a head on the corpora's training items. With a `teacher`, its verdicts are the labels."""
+    corpora = find_corpora(options.corpora)
+    workspace = Workspace.open(options.workspace)
+    checkers = feature_checkers(options, layer, workspace)
+    teachers = named_checkers(teacher, options, workspace) if teacher else []
+    sources, items = [], []
+    for corpus in corpora:
+        found = (
+            _unlabelled(corpus, options)
+            if teacher and corpus not in catalogue()
+            else _items(corpus, options, workspace)
+        )
+        sources += [Path(corpus).name] * len(found)
+        items += found
+    kinds = {item.kind for item in items}
+    if kinds - set(KINDS):
+        raise UsageError("A head takes claims and pairs, and some of these items have a document.")
+    if teachers:
+        items = _labelled_by(teachers, items, options, workspace)
+    labelled = [item if item.gold else None for item in items]
+    _require_both_labels(labelled)
+
+    if isinstance(checkers[0].head, UnfittedHead):
+        examples = list(_with_vectors(labelled, sources, checkers, options, workspace))
+    elif len(kinds) == 1:
+        checkers = [checker for checker in checkers if checker.kind in kinds]
+        examples = list(_with_logprobs(labelled, sources, checkers, options, workspace))
+    else:
+        raise UsageError("A head over logprobs takes claims or pairs, and these items are of both kinds.")
+    if len(examples) < len(items):
+        log.warning("%d items have no label or no features, and are left out.", len(items) - len(examples))
+    file = fit(examples, target, [CheckerRecord.of(checker) for checker in checkers], with_curves=True)
+    return _as_agreement(file, teachers[0].id, name) if teachers else file.model_copy(update={"name": name})
+
+
+def _items(corpus: str, options: RunOptions, workspace: Workspace) -> list[Item]:
+    """Read a corpus's training items, unless another split is asked for. A user's file is not kept."""
+    split = options.split if "split" in options.model_fields_set else "train"
+    if corpus in catalogue() and catalogue()[corpus].train is None and "split" not in options.model_fields_set:
+        log.warning(
+            "%s has no training split, so the head is fitted on its test items, which tables then mark.", corpus
+        )
+        split = "all"
+    with Workspace.open(workspace.root / PRIVATE).throwaway() as throwaway:
+        store = workspace if corpus in catalogue() else throwaway
+        splits.ingest(store, corpus, data_folder(options.data), options.layout, split)
+        return list(splits.read_items(splits.select(store, corpus, split, options.limit)).values())
+
+
+def _unlabelled(path: str, options: RunOptions) -> list[Item]:
+    """Read the texts of a file for a teacher. A limit takes a seeded sample."""
+    if options.split != "all":
+        raise UsageError("--split is for labelled items. A teacher labels the whole file, or --limit of its rows.")
+    items = [item for item in columns.items(read_sheet(path, options.layout), options.layout) if item]
+    items.sort(key=lambda item: item_key(item.text, item.context))
+    return [replace(item, cluster=item.context and digest(item.context)) for item in items[: options.limit or None]]
+
+
+def _labelled_by(teachers: list[Checker], items: list[Item], options: RunOptions, workspace: Workspace) -> list[Item]:
+    if unserved := {item.kind for item in items} - {teacher.kind for teacher in teachers}:
+        raise UsageError(f"The teacher is not for {min(unserved)}s, and some of these items are.")
+    with prepared(workspace, items, teachers) as work:
+        evaluate(work, options, workspace)
+        verdicts = {place: found["robust"].verdict for c in teachers for place, found in work.judgements(c).items()}
+    return [replace(item, gold=verdicts.get(place)) for place, item in enumerate(items)]
+
+
+def _require_both_labels(items: Sequence[Item | None]) -> None:
+    for label in ("acceptable", "unacceptable"):
+        count = sum(item.gold == label for item in items if item)
+        if count < FEWEST:
+            raise UsageError(f"A fit needs {FEWEST} items of each label or more, and {count} are {label}.")
+
+
+def _with_vectors(
+    items: Sequence[Item | None], sources: list[str], checkers: list[Checker], options: RunOptions, workspace: Workspace
+) -> Iterator[Example]:
+    with prepared(workspace, items, checkers) as work:
+        evaluate(work, options, workspace)
+        used = [checker for checker in checkers if checker.kind in work.selection.kinds]
+        replies = {place: reply for checker in used for place, reply in work.last_replies(checker).items()}
+    for place, item in enumerate(items):
+        if item and place in replies:
+            yield Example(item, sources[place], features.decode(replies[place]))
+
+
+def _with_logprobs(
+    items: Sequence[Item | None], sources: list[str], checkers: list[Checker], options: RunOptions, workspace: Workspace
+) -> Iterator[Example]:
+    with prepared(workspace, items, checkers) as work:
+        evaluate(work, options, workspace)
+        answers = [work.judgements(checker) for checker in checkers]
+    if all(found["robust"].score is None for answer in answers for found in answer.values()):
+        log.warning("%s gives no logprobs, so the only features are its two answers.", checkers[0].model)
+    ids = [checker.id for checker in checkers]
+    for place, item in enumerate(items):
+        if item:
+            yield from panel_examples([(item, [answer.get(place) for answer in answers])], ids, sources[place])
+
+
+def _as_agreement(file: CheckerFile, teacher_id: str, name: str) -> CheckerFile:
+    """A teacher can be wrong, so no figure against its verdicts is an accuracy."""
+    figures = [row | {"figure": row["figure"].replace("accuracy", "agreement")} for row in file.cross_validated]
+    fitted_on = file.fitted_on | {"teacher": teacher_id, "labels": "model-labelled"}
+    return file.model_copy(update={"name": name, "cross_validated": figures, "fitted_on": fitted_on})

@@ -1,0 +1,117 @@
+"""Training and test splits. A split is stored as a corpus of its own, `NAME:train` or `NAME:test`.
+
+A built-in corpus is its test set, so that keeps the plain name.
+"""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal, get_args
+
+from fairsay.tasks.files.layout import Layout
+from fairsay.tasks.ingest import sources, stage
+from fairsay.tasks.ingest.catalogue import catalogue
+from fairsay.tasks.method.checkers import item_key
+from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.method.hashing import code_digest, digest, file_sha256
+from fairsay.tasks.method.vocabulary import Item, Split
+from fairsay.tasks.store import database, rows
+from fairsay.tasks.store.selection import Selection, corpus_group
+from fairsay.tasks.store.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+Wanted = Literal["all", Split]
+
+TEST_SHARE = 0.2
+_NAMES: dict[str, Split] = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+
+
+def split_name(workspace: Workspace, corpus: str, split: Wanted) -> str:
+    """Return the name under which a corpus's split is stored."""
+    name = stage.corpus_name(workspace, corpus)
+    return name if split == "all" or (split == "test" and corpus in catalogue()) else f"{name}:{split}"
+
+
+def stored_splits(workspace: Workspace, name: str) -> list[str]:
+    """List the names of a stored corpus's splits that are stored too."""
+    names = [f"{name}:{split}" for split in get_args(Split)]
+    return [name for name in names if workspace.current("items", corpus_group(name))]
+
+
+def select(workspace: Workspace, corpus: str, split: Wanted, limit: int | None) -> Selection:
+    """Select the first `limit` items of a split that is stored."""
+    return stage.select(workspace, split_name(workspace, corpus, split), limit)
+
+
+def ingest(workspace: Workspace, corpus: str, data: Path | None, layout: Layout, split: Wanted) -> bool:
+    """Store a corpus, and the split of it that is wanted. False if both were stored already."""
+    if split == "train" and corpus in catalogue() and catalogue()[corpus].train is None:
+        choices = ", ".join(name for name, entry in catalogue().items() if entry.train)
+        raise UsageError(f"{corpus} has no training split. These have one: {choices}.")
+    worked = stage.ingest(workspace, corpus, data, layout)
+    name = split_name(workspace, corpus, split)
+    whole = select(workspace, corpus, "all", None)
+    if split == "all" or name == whole.corpus:
+        return worked
+    if corpus in catalogue():
+        return _ingest_training_data(workspace, name, whole, data) or worked
+    fingerprint = digest(whole.version, code_digest(ingest))
+    if workspace.has("items", corpus_group(name), fingerprint):
+        return worked
+    stage.store(workspace, name, fingerprint, _of_split(list(read_items(whole).values()), split))
+    return True
+
+
+def read_items(selection: Selection) -> dict[str, Item]:
+    """Read the selected items, by id and in the order of selection."""
+    items = {}
+    with database.connect() as db:
+        for row in rows.select(db, f"{selection.query} order by rank, item_id"):
+            item = Item(**{name: row[name] for name in Item.__dataclass_fields__})
+            items[row["item_id"]] = replace(item, cluster=None) if item.cluster == row["item_id"] else item
+    return items
+
+
+def _of_split(items: list[Item], split: Split) -> list[Item]:
+    """Take a user's items by their `split` column, or else by a hash, which no other row can change."""
+    if not any("split" in item.slices for item in items):
+        return [item for item in items if _split_by_hash(item) == split]
+    stated = [_NAMES.get(item.slices.get("split", "").casefold()) for item in items]
+    if neither := Counter(stated)[None]:
+        log.warning("%d rows have a `split` that is neither train nor test, and are in neither.", neither)
+    return [item for item, found in zip(items, stated, strict=True) if found == split]
+
+
+def _split_by_hash(item: Item) -> Split:
+    lot = int(digest("split", item.cluster or item_key(item.text), length=8), 16) / 16**8
+    return "test" if lot < TEST_SHARE else "train"
+
+
+def _ingest_training_data(workspace: Workspace, name: str, test: Selection, data: Path | None) -> bool:
+    entry = catalogue()[test.corpus]
+    is_stored = workspace.current("items", corpus_group(name)) is not None
+    try:
+        path = sources.locate(name, entry.training_data(), data, workspace, download=not is_stored)
+    except UsageError:
+        if is_stored:
+            return False
+        raise
+    fingerprint = digest(file_sha256(path), test.version, stage.code_version())
+    if workspace.has("items", corpus_group(name), fingerprint):
+        return False
+    items = stage.read_built_in(test.corpus, path, "train")
+    stage.store(workspace, name, fingerprint, _without(items, read_items(test).values()))
+    return True
+
+
+def _without(items: Iterable[Item], test_items: Iterable[Item]) -> list[Item]:
+    """Leave out every text of the test set, whatever its case, spacing and punctuation."""
+
+    def letters(item: Item) -> str:
+        return "".join(filter(str.isalnum, item.text.casefold()))
+
+    tested = set(map(letters, test_items))
+    return [item for item in items if letters(item) not in tested]

@@ -1,0 +1,63 @@
+"""Who explains the verdicts of a checker that writes no explanation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from fairsay.tasks.method.checkers import Checker
+from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.method.heads import ClassifierHead, Judgement
+from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.packs import Pack
+from fairsay.tasks.method.steps import FEATURES
+from fairsay.tasks.method.strategies import llm_checker
+from fairsay.tasks.method.vocabulary import Explain
+from fairsay.tasks.models.config import DEFAULT_MODEL
+from fairsay.tasks.plan.checkers import find_model
+from fairsay.tasks.plan.choose import DEFAULT_STRATEGIES
+from fairsay.tasks.plan.features import QUESTIONS
+from fairsay.tasks.plan.options import RunOptions
+from fairsay.tasks.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """One of the papers' strategies for each kind of item, and which verdicts they explain."""
+
+    checkers: list[Checker]
+    which: Explain
+
+    def takes(self, judgement: Judgement) -> bool:
+        """Whether to explain this verdict. One from a cascade's second checker may have its explanation already."""
+        if judgement.verdict is None or (judgement.escalated and judgement.explanation):
+            return False
+        return self.which == "all" or judgement.verdict == "unacceptable"
+
+
+def choose_explainer(
+    checkers: Sequence[Checker], which: Explain | None, model: str | None, options: RunOptions, workspace: Workspace
+) -> Explainer | None:
+    """By default, a fitted checker's flagged texts are explained by its language model, or else by the default one."""
+    leaves = [leaf for checker in checkers for leaf in checker.leaves()]
+    fitted = [leaf for leaf in leaves if leaf.chain[0].stage == FEATURES or leaf.strategy in QUESTIONS]
+    if not fitted and not any(isinstance(leaf.head, ClassifierHead) for leaf in leaves):
+        if which == "none" or model:
+            raise UsageError(
+                "This checker explains as it decides. --explain none and --explainer are for a fitted one."
+            )
+        return None
+    which = which or ("flagged" if fitted or model else "none")
+    if which == "none":
+        if model:
+            raise UsageError("--explain none leaves nothing for the --explainer to do. Leave one out.")
+        return None
+    writer = None if model else _language_model(fitted)
+    writer = writer or find_model(model or DEFAULT_MODEL, options, workspace)
+    return Explainer([llm_checker(writer, Pack(), DEFAULT_STRATEGIES[checker.kind], 1) for checker in checkers], which)
+
+
+def _language_model(fitted: Sequence[Checker]) -> Model | None:
+    """Return the whole of the first language model that gives features. An encoder cannot write."""
+    for model in (checker.chain[0].model for checker in fitted):
+        if "pooling" not in model.facts:
+            return replace(model, facts={name: fact for name, fact in model.facts.items() if name != "layer"})
+    return None

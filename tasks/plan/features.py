@@ -1,0 +1,72 @@
+"""Where `train` gets a model's features: a hidden state, a sentence embedding, or the logprobs of two answers."""
+
+from dataclasses import replace
+
+from fairsay.tasks.ingest.sources import data_folder
+from fairsay.tasks.method.checkers import Checker
+from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.method.fitted_heads import UnfittedHead
+from fairsay.tasks.method.heads import LanguageModelHead
+from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.packs import Pack
+from fairsay.tasks.method.prompt import Prompt
+from fairsay.tasks.method.steps import FEATURES, GENERATION, Step
+from fairsay.tasks.method.vocabulary import Kind
+from fairsay.tasks.models import identity
+from fairsay.tasks.models.config import config_path, find_spec
+from fairsay.tasks.plan.checkers import find_model, find_pack, with_limits
+from fairsay.tasks.plan.options import RunOptions
+from fairsay.tasks.store.workspace import Workspace
+
+KINDS: tuple[Kind, ...] = ("claim", "pair")
+QUESTIONS = ("is-true", "is-civil")
+ANSWER_TOKENS = 4
+DEPTH = 0.55  # The share of a language model's layers that is run. docs/fitted.md says how it was chosen.
+_LANGUAGE_MODELS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
+
+
+def feature_checkers(options: RunOptions, layer: int | None, workspace: Workspace) -> list[Checker]:
+    """Return, for claims and for pairs, the checkers whose results are the features."""
+    if len(options.models) != 1:
+        raise UsageError("A head reads one model's features, so give one --model.")
+    name = options.models[0]
+    spec = find_spec(name, config_path(options.models_file))
+    pack = find_pack(options.prompts, data_folder(options.data), workspace)
+    config = identity.read_model_config(spec) if spec.backend == "hf" else {}
+    if any(architecture.endswith(_LANGUAGE_MODELS) for architecture in config.get("architectures") or []):
+        layers = config.get("text_config", config).get("num_hidden_layers") or config["n_layer"]
+        if layer and layer > layers:
+            raise UsageError(f"{name} has {layers} layers, so there is no layer {layer}.")
+        model = find_model(name, options, workspace)
+        model = replace(model, facts=model.facts | {"layer": layer or max(1, round(DEPTH * layers))})
+        return _vectors(model, pack.features("hidden-state"), pack)
+    if layer:
+        raise UsageError(f"--layer is for an hf: language model, which {name} is not.")
+    if spec.backend != "hf":
+        return _questions(find_model(name, options, workspace), pack)
+    if spec.dtype == "auto":
+        spec = spec.model_copy(update={"dtype": "float32"})  # Encoders are small, and some overflow in half precision.
+    model = identity.resolve(name, with_limits(name, spec, options), workspace)
+    return _vectors(replace(model, facts=model.facts | {"pooling": "mean"}), (("text", "{text}"),), Pack())
+
+
+def _vectors(model: Model, prompt: Prompt, pack: Pack) -> list[Checker]:
+    steps = [Step(model, FEATURES, kind, _for_kind(prompt, kind)) for kind in KINDS]
+    exemplars = tuple(text for role, text in prompt[:-1] if role == "user")
+    return [Checker(model.name, FEATURES, UnfittedHead(), step, pack=pack.name, exemplars=exemplars) for step in steps]
+
+
+def _questions(model: Model, pack: Pack) -> list[Checker]:
+    checkers = []
+    for kind in KINDS:
+        for name in QUESTIONS:
+            step = Step(model, GENERATION[0], kind, _for_kind(pack.features(name), kind), max_tokens=ANSWER_TOKENS)
+            checkers.append(Checker(model.name, name, LanguageModelHead(answer="yes-no"), step, pack=pack.name))
+    return checkers
+
+
+def _for_kind(prompt: Prompt, kind: Kind) -> Prompt:
+    """A pair is read as one text, so that one head serves both kinds."""
+    if kind == "claim":
+        return prompt
+    return tuple((role, template.replace("{text}", "{context} {text}")) for role, template in prompt)

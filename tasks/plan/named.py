@@ -1,0 +1,103 @@
+"""Checkers that a user names: by their id, their file, or `quick`."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from fairsay.tasks.fit.checker_file import CheckerFile
+from fairsay.tasks.ingest.catalogue import DATA
+from fairsay.tasks.method.checkers import Checker, cascade
+from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.method.model import Model, ModelSpec
+from fairsay.tasks.method.records import StepRecord
+from fairsay.tasks.method.steps import CLASSIFIER, ENTAILMENT, RETRIEVAL
+from fairsay.tasks.models import identity
+from fairsay.tasks.models.config import config_path, find_spec, read_config
+from fairsay.tasks.plan.checkers import with_limits
+from fairsay.tasks.plan.options import RunOptions
+from fairsay.tasks.store import registry
+from fairsay.tasks.store.workspace import Workspace
+
+BUILT_IN_FILES = {"quick": DATA / "quick.json"}
+_READ_OUT = ("layer", "pooling")  # The facts that say which features a model gives.
+
+
+def checker_file(name: str) -> Path | None:
+    """Return the file that a checker's name stands for, or None for an id."""
+    if name in BUILT_IN_FILES:
+        return BUILT_IN_FILES[name]
+    return Path(name) if name.lower().endswith(".json") or Path(name).is_file() else None
+
+
+def named_checkers(name: str, options: RunOptions, workspace: Workspace) -> list[Checker]:
+    """Build the checker of that name. A fitted head gives one for claims and one for pairs."""
+    path = checker_file(name)
+    if path is None:
+        return [registry.find(workspace, name).build(partial(_measured_model, options=options, workspace=workspace))]
+    file = CheckerFile.read(path)
+    find_model = _same_weights if file.head == "fitted" else _measured_model
+    return file.build(partial(find_model, options=options, workspace=workspace))
+
+
+def stored_id(name: str, options: RunOptions, workspace: Workspace) -> str:
+    """Return the id under which a named checker has run in this workspace."""
+    if checker_file(name) is None:
+        return name
+    for checker in named_checkers(name, options, workspace):
+        if workspace.current("checkers", checker.id):
+            return checker.id
+    raise UsageError(f"{name} has not run in this workspace. Measure it with `fairsay run --checker {name}`.")
+
+
+def cascades(checkers: list[Checker], options: RunOptions, workspace: Workspace) -> list[Checker]:
+    """Put the checker that `escalate` names behind each of these that judges its kind of item."""
+    seconds = {second.kind: second for second in named_checkers(options.escalate, options, workspace)}
+    found = [cascade(first, seconds[first.kind]) for first in checkers if first.kind in seconds]
+    if not found:
+        raise UsageError(
+            f"There is nothing to escalate: {options.escalate} checks {min(seconds)}s, and no other here does."
+        )
+    return found
+
+
+def _measured_model(step: StepRecord, options: RunOptions, workspace: Workspace) -> Model:
+    """Find the very model of a stored step. An endpoint gets today's settings if it can, as prices and ports change."""
+    if step.stage == RETRIEVAL:
+        return identity.collection(step.model, step.facts["collection"], workspace)
+    specs = [ModelSpec.model_validate(step.spec)]
+    with suppress(UsageError):
+        current = find_spec(step.model, config_path(options.models_file))
+        if current.backend == "openai":
+            specs.insert(0, current)
+    for spec in specs:
+        model = _resolve(step, spec, workspace)
+        if model.facts == step.facts:
+            return replace(model, spec=with_limits(step.model, model.spec, options))
+    raise UsageError(f"{step.model} has changed since this checker was measured. Measure it again with `fairsay run`.")
+
+
+def _same_weights(step: StepRecord, options: RunOptions, workspace: Workspace) -> Model:
+    """Find the weights that a head was fitted on, in the number format of this machine or of models.toml."""
+    config = config_path(options.models_file)
+    spec = ModelSpec.model_validate(step.spec)
+    if step.model in read_config(config).get("models", {}):
+        stated = find_spec(step.model, config)
+        is_same_name = stated.model == spec.model and not stated.revision
+        spec = stated.model_copy(update={"revision": spec.revision}) if is_same_name else stated
+    elif "layer" in step.facts:
+        spec = spec.model_copy(update={"dtype": "auto", "device": None, "batch_size": None})
+    model = _resolve(step, spec, workspace)
+    if model.facts | {"dtype": None} != step.facts | {"dtype": None}:
+        raise UsageError(
+            f"{step.model} is not the model that this checker was fitted on, and a head cannot read another model's "
+            "features. Fit one for it with `fairsay train`."
+        )
+    return replace(model, spec=with_limits(step.model, model.spec, options))
+
+
+def _resolve(step: StepRecord, spec: ModelSpec, workspace: Workspace) -> Model:
+    if "pooling" in step.facts and spec.dtype == "auto":
+        spec = spec.model_copy(update={"dtype": step.facts["dtype"]})
+    model = identity.resolve(step.model, spec, workspace, generative=step.stage not in (ENTAILMENT, CLASSIFIER))
+    return replace(model, facts=model.facts | {name: step.facts[name] for name in _READ_OUT if name in step.facts})

@@ -1,0 +1,130 @@
+"""The one order of stages, for `run`, `check` and `train`, with Prefect or without.
+
+retrieval > features > stage 1 > stage 2 > stage 3 > entailment, classifiers > parse > score
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+
+from fairsay.tasks.calls.jobs import Job, jobs_for
+from fairsay.tasks.calls.meter import Account
+from fairsay.tasks.calls.run_jobs import run_jobs
+from fairsay.tasks.classify import backend as classify
+from fairsay.tasks.features import backend as features
+from fairsay.tasks.generate import backends as generate
+from fairsay.tasks.method.backend import Generate
+from fairsay.tasks.method.checkers import Checker
+from fairsay.tasks.method.fitted_heads import CascadeHead, is_unsure
+from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.steps import CLASSIFIER, ENTAILMENT, FEATURES, GENERATION, RETRIEVAL
+from fairsay.tasks.method.vocabulary import Runner
+from fairsay.tasks.models import resident
+from fairsay.tasks.parse.stage import parse
+from fairsay.tasks.retrieve import backend as retrieve
+from fairsay.tasks.run.state import Run
+from fairsay.tasks.score.judgements import judgements
+from fairsay.tasks.score.stage import score
+from fairsay.tasks.store.selection import Selection
+from fairsay.tasks.store.workspace import Workspace
+
+Stage = Callable[
+    ..., object
+]  # It also takes `wait_for`: the earlier stages' results, from which Prefect draws its graph.
+
+# The stages of a group share one load of their model.
+_GROUPS = ((FEATURES,), (RETRIEVAL, *GENERATION), (ENTAILMENT, CLASSIFIER))
+
+
+@dataclass(frozen=True)
+class Stages:
+    """What runs each stage: plain functions, or Prefect's tasks."""
+
+    retrieve: Stage
+    features: Stage
+    generate: Stage
+    classify: Stage
+    parse: Stage
+    score: Stage
+    keep_loaded: bool = False  # Whether the last model stays in memory, for the next `check` of this process.
+
+    @property
+    def calling(self) -> Mapping[str, Stage]:
+        """The stages that call a model, by the `stage` of a step."""
+        judging = dict.fromkeys((ENTAILMENT, CLASSIFIER), self.classify)
+        return {RETRIEVAL: self.retrieve, FEATURES: self.features} | dict.fromkeys(GENERATION, self.generate) | judging
+
+
+def run_checkers(
+    run: Run, stages: Stages, checkers: Sequence[Checker], selections: Sequence[Selection], after: Sequence[object] = ()
+) -> list[object]:
+    """Take the items through the checkers, one model at a time, and then escalate what a cascade is unsure of.
+
+    A failure is kept in `run`, and stops no other model. Returns the results of the scoring stages.
+    """
+    parts = [part for checker in checkers for part in _asked_about_every_item(checker)]
+    scored = []
+    for model in dict.fromkeys(part.model for part in parts if part.last):
+        chains = [part for part in parts if part.last and part.model == model]
+        scored.append(_run_model(run, stages, model, chains, selections, after))
+    for first, second in (part.members for part in parts if isinstance(part.head, CascadeHead)):
+        with run.continue_on_error():
+            unsure = [_unsure_items(run.workspace, first, selection) for selection in selections]
+            if unsure := [selection for selection in unsure if selection.item_ids]:
+                scored += run_checkers(run, stages, [second], unsure, scored)
+    return scored
+
+
+def _run_model(
+    run: Run,
+    stages: Stages,
+    model: str,
+    checkers: Sequence[Checker],
+    selections: Sequence[Selection],
+    after: Sequence[object],
+) -> object:
+    """Run one model's stages. What they finished is scored even if a later one stops."""
+    done: dict[str, object] = {}
+    for group in _GROUPS:
+        with nullcontext() if stages.keep_loaded else resident.released():
+            for stage in group:
+                jobs = jobs_for(checkers, selections, stage)
+                needs = {job.step.previous.stage for job in jobs if job.step.previous}
+                if jobs and needs <= done.keys():
+                    with run.continue_on_error():
+                        earlier = [done[need] for need in needs] or list(after)
+                        call = stages.calling[stage]
+                        done[stage] = call(run.workspace, jobs, run.account, run.options.runner, wait_for=earlier)
+    with run.continue_on_error():
+        traces = stages.parse(run.workspace, model, wait_for=list(done.values()))
+        return stages.score(run.workspace, model, wait_for=[traces])
+    return None
+
+
+def _asked_about_every_item(checker: Checker) -> Iterator[Checker]:
+    """Yield a checker after its members at every depth, less the second checker of each cascade."""
+    for member in checker.members[:1] if isinstance(checker.head, CascadeHead) else checker.members:
+        yield from _asked_about_every_item(member)
+    yield checker
+
+
+def _unsure_items(workspace: Workspace, checker: Checker, selection: Selection) -> Selection:
+    judged = judgements(workspace, checker.id, selection)
+    return replace(selection, item_ids=frozenset(item_id for item_id, found in judged if is_unsure(found["robust"])))
+
+
+def _plain(load: Callable[[Model, Runner], Generate]) -> Stage:
+    def stage(workspace: Workspace, jobs: Sequence[Job], account: Account, runner: Runner, wait_for: object) -> None:
+        run_jobs(workspace, jobs, account, lambda model: load(model, runner))
+
+    return stage
+
+
+WITHOUT_PREFECT = Stages(
+    retrieve=_plain(retrieve.load),
+    features=_plain(features.load),
+    generate=_plain(generate.load),
+    classify=_plain(classify.load),
+    parse=lambda workspace, model, wait_for: parse(workspace),
+    score=lambda workspace, model, wait_for: score(workspace),
+)

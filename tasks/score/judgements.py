@@ -1,0 +1,25 @@
+"""Stored verdicts, read back as judgements."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from fairsay.tasks.method.heads import ByParser, Judgement
+from fairsay.tasks.store import database, rows
+from fairsay.tasks.store.selection import Selection, corpus_group
+from fairsay.tasks.store.workspace import Workspace
+
+
+def judgements(workspace: Workspace, checker_id: str, selection: Selection) -> Iterator[tuple[str, ByParser]]:
+    """Yield the id of each selected item that the checker has seen, with its judgement under each parser."""
+    part = workspace.current("verdicts", f"{checker_id}-{corpus_group(selection.corpus)}")
+    if part is None:
+        return
+    query = f"from {database.read(part.path)} semi join ({selection.query}) using (item_id) order by item_id"
+    with workspace.guard(), database.scratch() as db:
+        for item_id, verdicts in groupby(rows.select(db, query), key=lambda row: row["item_id"]):
+            yield item_id, by_parser(list(verdicts))
+
+
+def by_parser(verdicts: Sequence[rows.Row]) -> ByParser:
+    """Read one checker's rows of `verdicts` for one item."""
+    return {row["parser"]: Judgement(*(row[name] for name in Judgement._fields)) for row in verdicts}
