@@ -43,7 +43,9 @@ class Validation:
             "sent to review": (reviewed, everything),
             "accuracy outside review": (right, ~reviewed),
         }
-        return [_figure(name, hits, among, examples) for name, (hits, among) in shares.items()]
+        figures = [_figure(name, hits, among, examples) for name, (hits, among) in shares.items()]
+        caught, involved = (flagged & labels).mean(axis=0), flagged.mean(axis=0) + labels
+        return [*figures, {"figure": "f1", **share_interval(2 * caught, involved, examples.clusters)._asdict()}]
 
     def learning_curve(self, examples: Examples, target: Target) -> Iterator[Figure]:
         """Yield the accuracy with an eighth, a quarter and a half of each fold's labels, on the same test folds."""
