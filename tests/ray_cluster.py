@@ -12,6 +12,7 @@ from ray.cluster_utils import Cluster
 
 from fairsay.deployments import server
 from fairsay.tasks.store.workspace import Workspace
+from tests import tiny
 from tests.endpoint import Endpoint, plausible
 from tests.support import until, write_corpus
 
@@ -46,6 +47,15 @@ def main():
             killed_at = len(answered)
             cluster.remove_node(second, allow_graceful=False)
             status = run.wait(300)
+            # The node that is left takes the features stage.
+            train = [
+                "train",
+                f"--model={tiny.language_model('tiny')}",
+                "--corpus=own.jsonl",
+                "--limit=40",
+                "--out=head.json",
+            ]
+            subprocess.run([sys.executable, "-m", "fairsay", *train, "--workspace=heads", "--runner=ray"], check=True)
         finally:
             ray.shutdown()
             cluster.shutdown()

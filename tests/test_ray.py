@@ -55,3 +55,5 @@ def test_a_cluster_that_loses_a_node_gives_a_local_runs_tables(app, tmp_path):
     assert (result["status"], "Lost Ray worker" in done.stderr) == (0, True), done.stderr[-4000:]
     assert result["killed_at"] < 2 * ITEMS <= result["calls"] <= 2 * ITEMS + 2
     assert [app.sql(query, "ray") for query in TABLES] == [app.sql(query, "local") for query in TABLES]
+    assert "Spreading hf:tiny over 1 Ray workers" in done.stderr
+    assert json.loads(Path("head.json").read_text())["fitted_on"]["n"] == 40
