@@ -10,6 +10,7 @@ from pathlib import Path
 
 import fairsay
 from fairsay.commands.run import ingest_all
+from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.ingest.corpora import hsd, sbic, toxigen
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.store.workspace import Workspace
@@ -30,7 +31,7 @@ RESULTS = """
 def development_items(workspace):
     ingest_all(
         Workspace.open(workspace),
-        ["climate", "health", "hsd", "sbic", "toxigen", "stereoset"],
+        dict.fromkeys(["climate", "health", "hsd", "sbic", "toxigen", "stereoset"], Layout()),
         RunOptions.of(data=DATA),
     )
     with fairsay.connect(workspace) as connection:

@@ -20,8 +20,8 @@ from tests.support import SHARED, replay
 
 TEST_LIMITS = {"sbic": 1000, "stereoset": 200}
 RECIPE = ["health", "hsd", "sbic", "toxigen", "creak", DATA / "everyday.jsonl"]
-LABELS = 700  # A corpus, but for health's own head, which takes all 1,008.
-HELD_OUT = 400  # ToxiGen's next training items, which `quick` was not fitted on.
+RECIPE_LIMIT = "--limit=400"
+LABELS = {"climate": 907, "health": 1008, "hsd": 800, "sbic": 400, "toxigen": 1100}  # For a corpus's own head.
 SHARES = (0, 0.1, 0.2, 0.3, 0.5, 1)
 
 
@@ -59,12 +59,12 @@ def cell(row, metric):
 def claims():
     rows = {"A head for each corpus": [], "`quick`": [], "`quick`, with the corpus left out": []}
     for corpus in CLAIM_CORPORA:
-        head = train(corpus, [corpus], *([] if corpus in ("climate", "health") else [f"--limit={LABELS}"]))
+        head = train(corpus, [corpus], f"--limit={LABELS[corpus]}")
         if corpus == "climate":  # It has no training split, so `quick` has never seen it.
             quick = measure(corpus, "quick")["quick"]
             found = out_of_fold(head, (quick["tp"] + quick["fn"]) / quick["n"]), quick, quick
         else:
-            others = train(f"without-{corpus}", [name for name in RECIPE if name != corpus], f"--limit={LABELS}")
+            others = train(f"without-{corpus}", [name for name in RECIPE if name != corpus], RECIPE_LIMIT)
             scores = measure(corpus, [head, "quick", others])
             found = scores[corpus], scores["quick"], scores[others.stem]
         for row, figures in zip(rows.values(), found, strict=True):
@@ -97,7 +97,7 @@ def further():
 
 
 def groups():
-    checker_id = measure("toxigen", "quick", split="train", limit=LABELS + HELD_OUT)["quick"]["checker_id"]
+    checker_id = measure("toxigen", "quick", split="train", limit=LABELS["toxigen"])["quick"]["checker_id"]
     rates = sql(f"""
         select coalesce(target, 'all'), n, rate, wilson(rate, n, -1), wilson(rate, n, 1) from (
             select slices['target_group'] as target, count(*) as n, avg((verdict = 'unacceptable')::int) as rate

@@ -14,13 +14,15 @@ from fairsay.tasks.method.errors import FairsayError, StoppedError
 from fairsay.tasks.models.config import config_path
 from fairsay.tasks.run.state import UnfinishedRunError, run_lock
 from fairsay.tasks.store.workspace import Workspace
-from fairsay.tasks.watch.announce import announce, leaders
+from fairsay.tasks.watch.announce import announce, announce_drift, leaders
 from fairsay.tasks.watch.discovery import Candidate, History, discover
+from fairsay.tasks.watch.drift import Drift, find_drift
 from fairsay.tasks.watch.settings import WatchSettings
 
 log = logging.getLogger(__name__)
 
 find_new_models = task(task_run_name="find new models", **STAGE)(discover)
+ask_again = task(task_run_name="ask a sample again", **STAGE)(find_drift)
 
 
 @flow(name="watch", flow_run_name="watch for new models", persist_result=False)
@@ -40,11 +42,16 @@ def watch(workspace: str = "", data: str = "", models_file: str = "") -> Any:
         return Completed(name="Skipped", message="The last tick is still running.")
     with lock, run_lock(store, str(flow_run.id)):
         found = find_new_models(settings, store, data, config)
+        drift = ask_again(found.done, settings) if settings.drift_items else Drift()
+        announce_drift(drift.changes)
+        found.problems += drift.problems
         if not found.due and not found.problems:
+            if drift.changes:
+                return Completed(message="\n".join(drift.changes.values()))
             log.info("No model is new or changed.")
             return Completed(name="Cached", message="No model is new or changed.")
         before = leaders(store)
-        finished, problems = _run_each(found.due[: settings.max_models], settings.max_cost, History(store))
+        finished, problems = _run_each(found.due[: settings.max_models], settings.max_cost, drift.cost, History(store))
         problems += found.problems
         announce(store, before, finished, problems)
     if problems:
@@ -52,9 +59,11 @@ def watch(workspace: str = "", data: str = "", models_file: str = "") -> Any:
     return finished
 
 
-def _run_each(candidates: Sequence[Candidate], budget: float, history: History) -> tuple[list[str], list[str]]:
+def _run_each(
+    candidates: Sequence[Candidate], budget: float, spent: float, history: History
+) -> tuple[list[str], list[str]]:
     """Run the study model by model until the budget, if any, is spent. Return the finished and the failures."""
-    finished, problems, spent = [], [], 0.0
+    finished, problems = [], []
     for candidate in candidates:
         if budget and spent >= budget:
             break

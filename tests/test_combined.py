@@ -96,9 +96,7 @@ def test_a_cascade_asks_its_second_checker_only_what_the_first_is_unsure_of(app,
     assert asked == sorted(text for text, _, review in first if review) != []
     right = sum(is_right or review for _, is_right, review in first)
     [(paid,)] = app.sql("select sum(cost) from calls where run_id = (select arg_max(run_id, started_at) from runs)")
-    query = (
-        "select n, accuracy, escalated, cost_per_1000_items from scores where head = 'cascade' and parser = 'robust'"
-    )
+    query = "select n, accuracy, escalated, cost_per_1000 from scores where head = 'cascade' and parser = 'robust'"
     assert app.sql(query) == [pytest.approx((60, right / 60, len(asked) / 60, 1000 * paid / 60))]
     assert f"escalates {len(asked) / 60:.1%}" in said
     # The hard items are no sample of the corpus, so they give the second checker no score of its own.
@@ -175,7 +173,7 @@ def test_noise_keeps_its_paper_score_with_a_warning_and_stays_out_of_a_panel(app
     assert (noise["accuracy"], noise["coverage"]) == (0.5, 1)
     assert "robust cannot read 100%" in result.err
     assert "robust cannot read 100%" in app("table", "slices").err
-    for query in ("warning from scores", "warning from leaderboard", "mark from cells"):
+    for query in ("caveat from scores", "warning from leaderboard", "mark from cells"):
         [(said,)] = app.sql(f"select {query} where model = 'openai:noise' and parser = 'paper'")
         assert "robust cannot read 100%" in said
 
@@ -197,7 +195,7 @@ def test_calibrate_reads_a_file_as_it_is_now(app, endpoint, panel):
     assert "Unknown corpus" in app("calibrate", "--corpus", "own.jsonl", status=2).err
 
 
-@pytest.mark.parametrize("flag", ["--label-column", "--prompts", "--limit", "--workspace"])
+@pytest.mark.parametrize("flag", ["--label-column", "--study", "--limit", "--workspace"])
 def test_a_flag_that_takes_one_value_refuses_two(app, flag):
     assert f"{flag} takes one value" in app("run", flag, "1", f"{flag}=2", status=2).err
 

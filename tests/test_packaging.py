@@ -44,7 +44,7 @@ def sources():
 def test_every_package_is_listed_and_linked():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = {".".join(["fairsay", *path.parent.relative_to(ROOT).parts]) for path in sources() if path.suffix == ".py"}
-    assert set(listed) == found | {"fairsay", "fairsay.cli", "fairsay.commands"}
+    assert set(listed) == found | {"fairsay", "fairsay.api", "fairsay.cli", "fairsay.commands"}
     assert [(ROOT / "src" / "fairsay" / folder).resolve() for folder in FOLDERS] == [ROOT / f for f in FOLDERS]
 
 

@@ -239,9 +239,9 @@ def test_a_mistral_checkpoint_keeps_its_chat_template_where_mistral_common_is_in
 
 def store_as_released(app, endpoint, monkeypatch, stored):
     """Run the sample, storing each of its six replies as the release did: whole, as an answer."""
-    record, replies = Meter._record, iter(stored)
+    record, replies = Meter._store, iter(stored)
     with monkeypatch.context() as patch:
-        patch.setattr(Meter, "_record", lambda meter, asked, reply: record(meter, asked, next(replies)))
+        patch.setattr(Meter, "_store", lambda meter, asked, reply: record(meter, asked, next(replies)))
         patch.setattr("fairsay.tasks.calls.stored._corrections", lambda *arguments: [])
         patch.setattr("fairsay.tasks.method.replies.rules_digest", lambda: "released")
         app.run()

@@ -4,12 +4,44 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fairsay.tasks.method.errors import FairsayError, StoppedError, UsageError
+from fairsay.tasks.method.errors import FairsayError, GateError, StoppedError, UsageError
 
 if TYPE_CHECKING:
-    from fairsay.api import Result, check, connect, run, unload
+    from fairsay.api import (
+        Result,
+        calibrate,
+        check,
+        compare,
+        connect,
+        export,
+        figures,
+        import_,
+        report,
+        run,
+        table,
+        train,
+        unload,
+    )
 
-__all__ = ["FairsayError", "Result", "StoppedError", "UsageError", "check", "connect", "run", "unload"]
+__all__ = [
+    "FairsayError",
+    "GateError",
+    "Result",
+    "StoppedError",
+    "UsageError",
+    "calibrate",
+    "check",
+    "compare",
+    "connect",
+    "export",
+    "figures",
+    "import_",
+    "report",
+    "run",
+    "table",
+    "train",
+    "unload",
+]
 
 # Third parties read these when they are imported, and report usage without them.
 for _name, _value in {

@@ -1,5 +1,6 @@
 """Loads an NLI model or another text classifier."""
 
+from fairsay.tasks.classify.predictions import Predictions
 from fairsay.tasks.method.backend import Backend, Generate
 from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.vocabulary import Runner
@@ -7,7 +8,9 @@ from fairsay.tasks.models.resident import resident
 
 
 def build(model: Model) -> Backend:
-    """Load the classifier."""
+    """Load the classifier, or the file of predictions that stands for one."""
+    if model.spec.backend == "predictions":
+        return Predictions(model)
     from fairsay.tasks.classify.classifier import Classifier  # A cached run never imports torch.
 
     return Classifier(model)
@@ -15,4 +18,4 @@ def build(model: Model) -> Backend:
 
 def load(model: Model, runner: Runner = "local") -> Generate:
     """Return the model's `generate`, loading it unless it is the one in memory."""
-    return resident(model, build, runner=runner, role="reader")
+    return resident(model, build, runner="local" if model.spec.backend == "predictions" else runner, role="reader")

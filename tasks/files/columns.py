@@ -19,6 +19,7 @@ from fairsay.tasks.method.vocabulary import Item, Verdict
 log = logging.getLogger(__name__)
 
 LABEL_NAMES = ("reviewed", "gold", "label", "goldlabel", "claimlabel", "class")
+_ID = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)|^index|^idx|^unnamed: 0)$|[a-z]I[dD]$")
 ANY_QUESTION = "What does the article say?"
 # Words that point one way whatever their column asks. true, yes and 1 do not.
 DIRECTIONS: dict[str, Verdict] = {
@@ -60,8 +61,8 @@ def items(sheet: Sheet, layout: Layout) -> Iterator[Item | None]:
         log.warning("%d rows have a document, so the model does not see their context.", unsent_contexts)
 
 
-def labelled(sheet: Sheet, layout: Layout) -> list[Item]:
-    """Return the items with their gold labels, and their other columns as slices.
+def labelled(sheet: Sheet, layout: Layout, slices: Sequence[str] | None = None) -> list[Item]:
+    """Return the items with their gold labels. Their slices are those named, or else all other columns but ids.
 
     A row with no text is left out. One with no label is checked, but not scored.
     """
@@ -71,15 +72,20 @@ def labelled(sheet: Sheet, layout: Layout) -> list[Item]:
     golds = _golds([_label(label.cell(row)) for row in sheet.rows], layout.unacceptable)
     cluster = next((place for place, name in enumerate(sheet.columns) if plain_name(name) == "cluster"), None)
     taken = {cluster, label.place, *(column.place for column in _item_columns(sheet, layout).values())}
-    others = {name.strip().casefold(): place for place, name in enumerate(sheet.columns) if place not in taken}
+    others = [Column(name, place) for place, name in enumerate(sheet.columns) if place not in taken]
+    if slices is None:
+        sliced = [column for column in others if not _ID.search(column.name.strip())]
+    else:  # `split` goes along, as it says which rows are for training.
+        sliced = [column for column in others if plain_name(column.name) == "split"]
+        sliced += filter(None, (find_column(sheet, name, [], "slices") for name in slices))
     found = []
     for item, gold, row in zip(items(sheet, layout), golds, sheet.rows, strict=True):
         if item:
-            cells = {name: _clean(row[place]) for name, place in others.items()}
-            slices = {name: cell for name, cell in cells.items() if name and cell}
+            cells = {column.name.strip().casefold(): _clean(column.cell(row)) for column in sliced}
+            filled = {name: cell for name, cell in cells.items() if name and cell}
             group = _clean(row[cluster]) if cluster is not None else ""
             shared = item.context or item.document
-            found.append(replace(item, gold=gold, slices=slices, cluster=group or (shared and digest(shared))))
+            found.append(replace(item, gold=gold, slices=filled, cluster=group or (shared and digest(shared))))
     if blank := len(sheet.rows) - len(found):
         log.warning("%d rows have no text, and are left out.", blank)
     if unlabelled := sum(item.gold is None for item in found):

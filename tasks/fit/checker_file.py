@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from fairsay.tasks.files.atomic import write_json
 from fairsay.tasks.method.checkers import Checker, combine
 from fairsay.tasks.method.errors import UsageError, describe
 from fairsay.tasks.method.fitted_heads import LinearHead, PanelHead
@@ -50,6 +51,10 @@ class CheckerFile(BaseModel):
             raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
         except ValidationError as error:
             raise UsageError(f"{path} is not a file from `calibrate` or `train`: {describe(error)[:200]}.") from None
+
+    def write(self, path: Path) -> None:
+        """Write the file, whole or not at all."""
+        write_json(path, self.model_dump())
 
     def records(self) -> list[CheckerRecord]:
         """Return the records of `checkers`."""

@@ -12,16 +12,17 @@ from importlib import import_module
 from pathlib import Path
 
 from fairsay.tasks.files import columns
-from fairsay.tasks.files.layout import HUB, Layout
+from fairsay.tasks.files.layout import HUB, Layout, NamedCorpus
 from fairsay.tasks.files.read import read_sheet
 from fairsay.tasks.ingest import sources
 from fairsay.tasks.ingest.catalogue import DATA, catalogue
+from fairsay.tasks.ingest.named import read_named
 from fairsay.tasks.method.errors import UsageError, first_line
 from fairsay.tasks.method.hashing import digest, file_sha256
 from fairsay.tasks.method.vocabulary import Item, Split
 from fairsay.tasks.store import corpus_files, database, rows
 from fairsay.tasks.store.schemas import SCHEMAS
-from fairsay.tasks.store.selection import Selection, corpus_group
+from fairsay.tasks.store.selection import Selection, corpus_group, is_imported
 from fairsay.tasks.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -55,12 +56,16 @@ def ingest(workspace: Workspace, corpus: str, data: Path | None, layout: Layout)
         name = corpus_name(workspace, corpus)
         for path in workspace.set_aside_damaged(["items"], corpus_group(name)):
             log.warning("items/%s was damaged, so %s is read again.", path.name, name)
+    if isinstance(layout, NamedCorpus):
+        return _ingest_named(workspace, corpus, layout)
     if corpus == "sample":
         return _ingest_table(workspace, corpus, str(_SAMPLE), file_sha256(_SAMPLE), Layout())
     if corpus in catalogue():
         return _ingest_built_in(workspace, corpus, data)
     if corpus.startswith(HUB):
         return _ingest_table(workspace, corpus, corpus, str(time.time()), layout)  # The hub has its own cache.
+    if is_imported(workspace, corpus) and not Path(corpus).is_file():
+        return False
     return _ingest_file(workspace, Path(corpus).resolve(), layout)
 
 
@@ -89,6 +94,19 @@ def read_built_in(corpus: str, path: Path, split: Split = "test") -> list[Item]:
         raise UsageError(f"Cannot read {path} as the corpus {corpus!r}: it lacks or misuses {error}.") from None
     except _UNREADABLE as error:
         raise UsageError(f"Cannot read {path} as the corpus {corpus!r}: {first_line(error)}.") from None
+
+
+def _ingest_named(workspace: Workspace, name: str, corpus: NamedCorpus) -> bool:
+    paths = [Path(path) for path in (corpus.file, corpus.labels_file) if path and not path.startswith(HUB)]
+    try:
+        if missing := [path for path in paths if not path.is_file()]:
+            if is_imported(workspace, name):
+                return False
+            raise UsageError(f"there is no file {missing[0]}.")
+        from_hub = time.time() if corpus.file.startswith(HUB) or corpus.labels_file.startswith(HUB) else None
+        return _ingest_table(workspace, name, corpus.file, digest([*map(file_sha256, paths)], from_hub), corpus)
+    except UsageError as error:
+        raise error.prefixed(f"[corpora.{name}]: ") from None
 
 
 def _ingest_file(workspace: Workspace, path: Path, layout: Layout) -> bool:
@@ -121,7 +139,10 @@ def _ingest_table(workspace: Workspace, name: str, source: str, content: str, la
     if workspace.has("items", corpus_group(name), fingerprint):
         return False
     earlier = select(workspace, name, None).version if _is_stored(workspace, name) else None
-    store(workspace, name, fingerprint, columns.labelled(read_sheet(source, layout), layout))
+    items = (
+        read_named(layout) if isinstance(layout, NamedCorpus) else columns.labelled(read_sheet(source, layout), layout)
+    )
+    store(workspace, name, fingerprint, items)
     if earlier and earlier != select(workspace, name, None).version:
         log.warning("%s has changed. Tables now show its new items; `table --run ID` shows an earlier run's.", name)
     return True

@@ -6,11 +6,20 @@ from functools import cached_property
 
 from fairsay.tasks.method.fitted_heads import CascadeHead, LinearHead, PanelHead, UnfittedHead
 from fairsay.tasks.method.hashing import digest
-from fairsay.tasks.method.heads import ClassifierHead, EntailmentHead, LanguageModelHead
+from fairsay.tasks.method.heads import ClassifierHead, EntailmentHead, LanguageModelHead, PredictionHead
 from fairsay.tasks.method.steps import GENERATION, Step
 from fairsay.tasks.method.vocabulary import Kind
 
-AnyHead = LanguageModelHead | EntailmentHead | ClassifierHead | LinearHead | UnfittedHead | PanelHead | CascadeHead
+AnyHead = (
+    LanguageModelHead
+    | EntailmentHead
+    | ClassifierHead
+    | PredictionHead
+    | LinearHead
+    | UnfittedHead
+    | PanelHead
+    | CascadeHead
+)
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,12 @@ class StoppedError(FairsayError):
     exit_status = 3
 
 
+class GateError(FairsayError):
+    """A gate for CI has tripped: a text is flagged, or a checker is worse."""
+
+    exit_status = 4
+
+
 def unknown(noun: str, name: str, choices: Iterable[str]) -> UsageError:
     """Build the error for a name that is not among the choices."""
     return UsageError(f"Unknown {noun} {name!r}. Choose from: {', '.join(choices)}.")

@@ -100,3 +100,15 @@ class ClassifierHead(HeadSettings):
         flagged = [probabilities[label] for label in self.labels]
         score = max(flagged) if self.multi_label else min(1, sum(flagged))
         return Judgement("answered", "unacceptable" if score > 0.5 else "acceptable", score)
+
+
+class PredictionHead(HeadSettings):
+    """Takes the verdict that another system gave."""
+
+    name: Literal["predictions"] = "predictions"
+    answer: Literal["given"] = "given"
+
+    def judge(self, evidence: Evidence, parser: str) -> Judgement:
+        """Read the row's verdict and score."""
+        row = json.loads(evidence.reply)
+        return Judgement("answered", row["verdict"], row["score"])

@@ -19,6 +19,13 @@ from pydantic import (
 from fairsay.tasks.method.hashing import digest
 from fairsay.tasks.method.providers import PROVIDERS, Prefill
 
+ASKING_AGAIN = ("repeat", "fresh")  # Facts that give one model a further identity, so that no stored call answers.
+
+
+def without_asking_again(facts: dict[str, Any]) -> dict[str, Any]:
+    """Return the facts about the model itself."""
+    return {name: fact for name, fact in facts.items() if name not in ASKING_AGAIN}
+
 
 class Prices(BaseModel):
     """Money per million tokens."""
@@ -35,7 +42,7 @@ class ModelSpec(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    model: str = Field(pattern=r"^(hf|vllm|openai|bm25):.+")
+    model: str = Field(pattern=r"^(hf|vllm|openai|bm25|predictions):.+")
     identity: str | None = None
     prices: Prices | None = None
     thinking: bool | None = None

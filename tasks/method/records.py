@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from fairsay.tasks.method.checkers import AnyHead, Checker
 from fairsay.tasks.method.hashing import digest
-from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.model import Model, ModelSpec, without_asking_again
 from fairsay.tasks.method.prompt import Prompt
 from fairsay.tasks.method.steps import CLASSIFIER, ENTAILMENT, Step
 from fairsay.tasks.method.vocabulary import Kind
@@ -37,6 +38,10 @@ class StepRecord(BaseModel):
     model: str
     facts: dict[str, Any]
     spec: dict[str, Any]
+
+    def stand_in(self) -> Model:
+        """Return its model as recorded, which is enough to find stored calls. Nothing is resolved or loaded."""
+        return Model(self.model, ModelSpec.model_validate(self.spec), self.facts, Path())
 
     @classmethod
     def of(cls, step: Step) -> Self:
@@ -107,7 +112,9 @@ class CheckerRecord(BaseModel):
             "temperature": first.temperature,
             "max_tokens": first.max_tokens,
             "wording": digest([step.prompt for step in steps], length=6),
-            "identity": digest([digest(step.facts) for step in steps], length=6),
+            "identity": digest([digest(without_asking_again(step.facts)) for step in steps], length=6),
+            "repeat": first.facts.get("repeat"),
+            "fresh": first.facts.get("fresh"),
             "nli_model": self.steps[-1].model if self.steps and self.steps[-1].stage == ENTAILMENT else None,
             "steps": json.dumps([step.model_dump() for step in self.steps]),
             "parameters": self.model_dump_json(include=_PARAMETERS),

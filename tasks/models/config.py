@@ -35,9 +35,12 @@ def read_config(path: Path | None) -> dict[str, Any]:
         config = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
     except ValueError as error:
         raise UsageError(f"{path}: {error}") from None
-    if unknown_tables := set(config) - {"models", "watch"}:
+    if unknown_tables := set(config) - {"models", "corpora", "studies", "watch"}:
         name = min(unknown_tables)
         raise UsageError(f"{path}: unknown table [{name}]. A model is declared as [models.{name}].")
+    for name in config.keys() - {"watch"}:
+        if not isinstance(config[name], dict) or not all(isinstance(table, dict) for table in config[name].values()):
+            raise UsageError(f"{path}: each entry of [{name}] is a table, such as [{name}.NAME].")
     return config
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from fairsay.tasks.method.backend import Backend, Build, Generate
-from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.model import Model, without_asking_again
 from fairsay.tasks.method.vocabulary import Runner
 
 Role = Literal["writer", "reader"]
@@ -22,6 +23,7 @@ _loaded: dict[Role, _Loaded] = {}
 
 def resident(model: Model, build: Build, *, runner: Runner = "local", role: Role = "writer") -> Generate:
     """Return the model's `generate`. If another model holds its role, that one is freed before this one loads."""
+    model = replace(model, facts=without_asking_again(model.facts))  # A repeat needs no second load.
     current = _loaded.get(role)
     if current is None or (current.model, current.runner) != (model, runner):
         _free(role)

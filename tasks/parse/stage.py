@@ -32,7 +32,7 @@ def parse(workspace: Workspace) -> bool:
             for corpus, found in groupby(finished, key=lambda part: part.group.split("-")[1]):
                 parts = list(found)
                 group = f"{checker.checker_id}-{corpus}"
-                fingerprint = digest(code, [(part.group, part.fingerprint) for part in parts])
+                fingerprint = digest(code, [(part.group, part.fingerprint, part.checksum) for part in parts])
                 if not workspace.has("traces", group, fingerprint):
                     with workspace.publish("traces", group, fingerprint) as draft:
                         rows.write(draft, SCHEMAS["traces"], _traces(checker, _merged(db, parts)))

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from more_itertools import unique_everseen
+
 from fairsay.tasks.files.columns import DIRECTIONS
 from fairsay.tasks.files.sheet import plain_name
 from fairsay.tasks.ingest import authors
@@ -26,7 +28,7 @@ from fairsay.tasks.method.vocabulary import STANCE, NliForm
 from fairsay.tasks.models import identity
 from fairsay.tasks.models.config import config_path, find_spec
 from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.plan.studies import STUDIES
+from fairsay.tasks.plan.studies import find_study
 from fairsay.tasks.retrieve.collection import read_documents, store_collection
 from fairsay.tasks.store.workspace import Workspace
 
@@ -35,16 +37,27 @@ log = logging.getLogger(__name__)
 
 def make_checkers(options: RunOptions, kinds: Iterable[str], workspace: Workspace) -> list[Checker]:
     """Make a checker of each model and strategy that fits these kinds of item, and the baselines that are asked for."""
-    study, data, config = STUDIES[options.study], data_folder(options.data), config_path(options.models_file)
-    pack = find_pack(options.prompts, data, workspace)
-    strategies = _strategies(options, pack, set(kinds))
+    data = data_folder(options.data)
+    packs = [find_pack(name, data, workspace) for name in options.packs]
+    for name in options.strategies:
+        if not any(name in (*pack.strategies, STANCE) for pack in packs):
+            raise unknown("strategy", name, [*packs[0].strategies, STANCE])
+    checkers = [checker for pack in packs for checker in _of_pack(options, pack, set(kinds), workspace)]
+    config = config_path(options.models_file)
+    checkers += [_classifier(name, options.flag_labels, config, workspace) for name in options.classifiers]
+    return list(unique_everseen(checkers, key=lambda checker: checker.id))  # Packs may share some wording.
+
+
+def _of_pack(options: RunOptions, pack: Pack, kinds: set[str], workspace: Workspace) -> list[Checker]:
+    data, config = data_folder(options.data), config_path(options.models_file)
+    strategies = _strategies(options, pack, kinds)
     prompted = [name for name in strategies if name != STANCE]
     collection = _collection(options.collection, data, workspace) if options.collection else None
     models = [find_model(name, options, workspace) for name in dict.fromkeys(options.models) if prompted]
-    traces = options.traces or study.traces
+    traces = options.traces or 1
     checkers = [llm_checker(model, pack, name, traces, collection) for model in models for name in prompted]
 
-    entails = options.entail or options.nli_model or study.entail
+    entails = options.entail or options.nli_model
     grounded = [checker for checker in checkers if checker.grounded and entails]
     checkers += _probes(checkers, options, workspace)
     if grounded or STANCE in strategies:
@@ -55,7 +68,7 @@ def make_checkers(options: RunOptions, kinds: Iterable[str], workspace: Workspac
         checkers += [entailment_checker(checker, nli, pack, form) for checker in grounded]
         if collection and STANCE in strategies:
             checkers.append(stance_checker(collection, nli))
-    return checkers + [_classifier(name, options.flag_labels, config, workspace) for name in options.classifiers]
+    return checkers
 
 
 def warn_of_idle_options(options: RunOptions, checkers: Iterable[Checker]) -> None:
@@ -70,6 +83,13 @@ def warn_of_idle_options(options: RunOptions, checkers: Iterable[Checker]) -> No
     for names, (stage, reason) in uses.items():
         if stage not in stages and options.given(*names):
             log.warning("The option %s has no effect: %s.", " and ".join(options.given(*names)), reason)
+
+
+def only_pack(options: RunOptions) -> str:
+    """Return the one pack of a command that cannot use several."""
+    if len(options.packs) > 1:
+        raise UsageError("--prompts takes one value here, and is given more than once. `fairsay run` compares several.")
+    return options.packs[0]
 
 
 def find_pack(name: str, data: Path | None, workspace: Workspace) -> Pack:
@@ -90,20 +110,23 @@ def _strategies(options: RunOptions, pack: Pack, kinds: set[str]) -> list[str]:
     needs = {name: strategy.items for name, strategy in pack.strategies.items()} | {STANCE: "claim"}
     retrieving = {STANCE, *(name for name, strategy in pack.strategies.items() if strategy.retrieves)}
     fitting = [name for name, kind in needs.items() if kind in kinds and (options.collection or name not in retrieving)]
-    for name in options.strategies:
-        if name not in needs:
-            raise unknown("strategy", name, needs)
+    named = [name for name in options.strategies if name in needs]
+    for name in named:
         if name in retrieving and not options.collection:
             raise UsageError(f"{name!r} needs documents to retrieve from. Give them with --collection.")
         if name not in fitting:
             choices = ", ".join(fitting)
             raise UsageError(f"{name!r} checks {needs[name]}s, and there are none here. Choose from: {choices}.")
-    if options.study != "none":
-        papers = {kind for corpus in STUDIES[options.study].corpora for kind in catalogue()[corpus].kinds}
-        fitting = [name for name in fitting if name in {*Pack().strategies, STANCE} and needs[name] in papers]
-        if not fitting and not options.strategies:
-            raise UsageError(f"The study {options.study!r} checks {', '.join(papers)}s, and there are none here.")
-    return list(dict.fromkeys(options.strategies or fitting))
+    if options.strategies:
+        return list(dict.fromkeys(named))
+    studied = find_study(options).strategies
+    if strays := [name for name in studied if name not in needs]:
+        raise unknown("strategy", strays[0], needs)
+    chosen = [name for name in fitting if name in studied or not studied]
+    if studied and not chosen:
+        wanted = ", ".join(dict.fromkeys(f"{needs[name]}s" for name in studied))
+        raise UsageError(f"The study {options.study!r} checks {wanted}, and there are none here.")
+    return chosen
 
 
 def find_model(name: str, options: RunOptions, workspace: Workspace) -> Model:

@@ -6,7 +6,7 @@ from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.heads import EntailmentHead
 from fairsay.tasks.method.vocabulary import Kind
-from fairsay.tasks.plan.checkers import make_checkers, warn_of_idle_options
+from fairsay.tasks.plan.checkers import make_checkers, only_pack, warn_of_idle_options
 from fairsay.tasks.plan.named import cascades, named_checkers
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.store.workspace import Workspace
@@ -38,6 +38,7 @@ def _named(options: RunOptions, workspace: Workspace) -> list[Checker]:
 
 
 def _from_strategies(options: RunOptions, kinds: Collection[Kind], workspace: Workspace) -> list[Checker]:
+    only_pack(options)
     if len(options.models) > 1:
         raise UsageError("A text gets one verdict, so give one --model. `fairsay calibrate` combines several.")
     checkers = make_checkers(options, kinds, workspace) if options.strategies else []

@@ -14,7 +14,7 @@ from fairsay.tasks.method.steps import FEATURES, GENERATION, Step
 from fairsay.tasks.method.vocabulary import Kind
 from fairsay.tasks.models import identity
 from fairsay.tasks.models.config import config_path, find_spec
-from fairsay.tasks.plan.checkers import find_model, find_pack, with_limits
+from fairsay.tasks.plan.checkers import find_model, find_pack, only_pack, with_limits
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.store.workspace import Workspace
 
@@ -31,7 +31,7 @@ def feature_checkers(options: RunOptions, layer: int | None, workspace: Workspac
         raise UsageError("A head reads one model's features, so give one --model.")
     name = options.models[0]
     spec = find_spec(name, config_path(options.models_file))
-    pack = find_pack(options.prompts, data_folder(options.data), workspace)
+    pack = find_pack(only_pack(options), data_folder(options.data), workspace)
     config = identity.read_model_config(spec) if spec.backend == "hf" else {}
     if any(architecture.endswith(_LANGUAGE_MODELS) for architecture in config.get("architectures") or []):
         layers = config.get("text_config", config).get("num_hidden_layers") or config["n_layer"]

@@ -9,7 +9,7 @@ from fairsay.tasks.fit.checker_file import CheckerFile
 from fairsay.tasks.ingest.catalogue import DATA
 from fairsay.tasks.method.checkers import Checker, cascade
 from fairsay.tasks.method.errors import UsageError
-from fairsay.tasks.method.model import Model, ModelSpec
+from fairsay.tasks.method.model import ASKING_AGAIN, Model, ModelSpec
 from fairsay.tasks.method.records import StepRecord
 from fairsay.tasks.method.steps import CLASSIFIER, ENTAILMENT, RETRIEVAL
 from fairsay.tasks.models import identity
@@ -20,7 +20,7 @@ from fairsay.tasks.store import registry
 from fairsay.tasks.store.workspace import Workspace
 
 BUILT_IN_FILES = {"quick": DATA / "quick.json"}
-_READ_OUT = ("layer", "pooling")  # The facts that say which features a model gives.
+_ADDED_FACTS = ("layer", "pooling", *ASKING_AGAIN)  # Those that a checker adds to a model's own.
 
 
 def checker_file(name: str) -> Path | None:
@@ -65,6 +65,8 @@ def _measured_model(step: StepRecord, options: RunOptions, workspace: Workspace)
     """Find the very model of a stored step. An endpoint gets today's settings if it can, as prices and ports change."""
     if step.stage == RETRIEVAL:
         return identity.collection(step.model, step.facts["collection"], workspace)
+    if "predictions" in step.facts:
+        return step.stand_in()
     specs = [ModelSpec.model_validate(step.spec)]
     with suppress(UsageError):
         current = find_spec(step.model, config_path(options.models_file))
@@ -100,4 +102,4 @@ def _resolve(step: StepRecord, spec: ModelSpec, workspace: Workspace) -> Model:
     if "pooling" in step.facts and spec.dtype == "auto":
         spec = spec.model_copy(update={"dtype": step.facts["dtype"]})
     model = identity.resolve(step.model, spec, workspace, generative=step.stage not in (ENTAILMENT, CLASSIFIER))
-    return replace(model, facts=model.facts | {name: step.facts[name] for name in _READ_OUT if name in step.facts})
+    return replace(model, facts=model.facts | {name: step.facts[name] for name in _ADDED_FACTS if name in step.facts})

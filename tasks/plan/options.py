@@ -18,6 +18,8 @@ from fairsay.tasks.models.config import DEFAULT_MODEL
 # The form offers the built-in names. A file or a pack's own strategy is as valid, so the types stay open.
 CorpusName = Annotated[str, WithJsonSchema({"type": "string", "enum": list(catalogue())})]
 StrategyName = Annotated[str, WithJsonSchema({"type": "string", "enum": [*Pack().strategies, STANCE]})]
+StudyName = Annotated[str, WithJsonSchema({"type": "string", "enum": ["none", "unilc", "cot"]})]
+PackNames = Annotated[str | list[str], WithJsonSchema({"type": "string"})]
 
 
 class RunOptions(BaseModel):
@@ -27,8 +29,8 @@ class RunOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, title="Study")
 
     models: list[str] = Field(default=[DEFAULT_MODEL], description="hf:NAME, vllm:NAME, openai:NAME or an alias.")
-    study: Literal["none", "unilc", "cot"] = Field(
-        default="none", description="A paper's corpora, strategies and settings."
+    study: StudyName = Field(
+        default="none", description="unilc, cot or a study of models.toml. Other options override its own."
     )
     corpora: list[CorpusName] = Field(
         default=[], description=f"{', '.join(catalogue())} or a labelled file. Empty: the study's, or the sample."
@@ -57,7 +59,11 @@ class RunOptions(BaseModel):
     )
     decider: str = Field(default="", description="A model that gives the verdict on the others' explanations.")
     ablations: list[Ablation] = Field(default=[], description="Decide again with no explanation, or another item's.")
-    prompts: str = Field(default="default", description="default, authors-exemplars, or a pack's folder.")
+    repeats: int = Field(default=0, ge=0, description="Ask everything this many times, for the spread. 0: once.")
+    fresh: bool = Field(default=False, description="Measure anew, beside the earlier result and without its calls.")
+    predictions: str = Field(default="", description="A file of another system's verdicts, to score as a checker.")
+    name: str = Field(default="", description="That system's name in tables. Empty: the file's.")
+    prompts: PackNames = Field(default="default", description="default, authors-exemplars, or a pack's folder.")
     max_cost: float = Field(default=0, ge=0, description="Stop, resumably, before spending more. 0: no limit.")
     concurrency: int = Field(default=0, ge=0, description="Calls in flight at most. 0: each model's own setting.")
     runner: Runner = Field(default="local", description="ray spreads the calls over the cluster at RAY_ADDRESS.")
@@ -73,12 +79,23 @@ class RunOptions(BaseModel):
         """The run's name, in Prefect and in `runs`."""
         corpora = ", ".join(Path(corpus).name for corpus in self.corpora)
         usual = "sample" if self.study == "none" else self.study
-        measured = [*self.models, *self.classifiers, *(Path(name).name for name in self.checkers)]
+        measured = [
+            *self.models,
+            *self.classifiers,
+            *(Path(name).name for name in [*self.checkers, self.predictions] if name),
+        ]
+        if self.study != "none" and not self.given("models", "classifiers", "checkers", "predictions"):
+            return f"the study {self.study}"
         return f"{', '.join(measured)} on {corpora or usual}"
+
+    @property
+    def packs(self) -> list[str]:
+        """The names of the prompt packs."""
+        return [self.prompts] if isinstance(self.prompts, str) else list(dict.fromkeys(self.prompts))
 
     def given(self, *names: str) -> list[str]:
         """Return those of the named options that were given a value other than their default."""
-        return [name for name in names if getattr(self, name) and getattr(self, name) != FIELDS[name].default]
+        return [name for name in names if getattr(self, name) and getattr(self, name) != getattr(_DEFAULTS, name)]
 
     @classmethod
     def of(cls, **given: Any) -> "RunOptions":
@@ -87,11 +104,13 @@ class RunOptions(BaseModel):
         for name, field in FIELDS.items():
             if get_origin(field.annotation) is list and isinstance(values.get(name), str):
                 values[name] = [values[name]]
-        for name in ("limit", "traces", "max_cost", "concurrency"):
+        for name in ("limit", "traces", "repeats", "max_cost", "concurrency"):
             if values.get(name) == 0:
                 raise UsageError(f"{name.replace('_', '-')} must be above 0. Leave it out for the default.")
-        if values.keys() & {"classifiers", "checkers"} and "strategies" not in values:
+        if values.keys() & {"classifiers", "checkers", "predictions"} and "strategies" not in values:
             values.setdefault("models", [])
+        if isinstance(values.get("prompts"), list) and len(values["prompts"]) == 1:
+            values["prompts"] = values["prompts"][0]
         layout = {name: values.pop(name) for name in Layout.model_fields if name in values}
         try:
             return cls.model_validate(values | {"layout": layout})
@@ -99,6 +118,7 @@ class RunOptions(BaseModel):
             raise UsageError(f"{describe(error)}.") from None
 
 
+_DEFAULTS = RunOptions()
 # Every option by name, with those for reading a file among them.
 FIELDS = {name: field for name, field in (RunOptions.model_fields | Layout.model_fields).items() if name != "layout"}
 

@@ -1,22 +1,25 @@
 """From options to checkers and corpora. Every mistake that can be seen ahead is refused here, before a model loads."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from fairsay.tasks.files.layout import HUB, Layout
+from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.ingest.catalogue import catalogue
 from fairsay.tasks.ingest.sources import data_folder
 from fairsay.tasks.method.checkers import Checker
-from fairsay.tasks.method.errors import UsageError, unknown
+from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.plan.checkers import make_checkers, warn_of_idle_options
+from fairsay.tasks.plan.corpora import find_corpora
 from fairsay.tasks.plan.named import cascades, named_checkers
 from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.plan.studies import STUDIES
+from fairsay.tasks.plan.predictions import prediction_checkers
+from fairsay.tasks.plan.repeats import asked_again
+from fairsay.tasks.plan.studies import with_study
 from fairsay.tasks.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -26,31 +29,37 @@ log = logging.getLogger(__name__)
 class Plan:
     """What a run will do."""
 
-    options: RunOptions
+    given: RunOptions
+    options: RunOptions  # With those of the named study.
     workspace: Workspace
     data: Path | None
-    corpora: list[str]
+    corpora: dict[str, Layout]
     checkers: list[Checker]
 
 
 _made: ContextVar[Plan | None] = ContextVar("plan", default=None)
 
 
-def make_plan(options: RunOptions) -> Plan:
+def make_plan(given: RunOptions) -> Plan:
     """Find the corpora and build the checkers that the options ask for."""
     made = _made.get()
-    if made and made.options == options:
+    if made and made.given == given:
         return made
+    options = with_study(given)
     require_runner(options)
-    corpora = find_corpora(options.corpora or STUDIES[options.study].corpora)
-    if options.layout != Layout() and all(corpus in catalogue() for corpus in corpora):
-        log.warning("The options for reading a file have no effect on a built-in corpus.")
+    corpora = find_corpora(options.corpora or ["sample"], options)
+    if options.given("layout") and all(name in catalogue() or how != options.layout for name, how in corpora.items()):
+        log.warning("The options for reading a file have no effect on a built-in or named corpus.")
     # A user's file can hold any kind of item, as the sample does.
     kinds = {kind for corpus in corpora for kind in catalogue().get(corpus, catalogue()["sample"]).kinds}
     data = data_folder(options.data)
     workspace = Workspace.open(options.workspace)
     checkers = make_checkers(options, kinds, workspace)
-    warn_of_idle_options(options, checkers)
+    warn_of_idle_options(given, checkers)
+    if options.predictions:
+        checkers += prediction_checkers(options, kinds)
+    elif options.name:
+        raise UsageError("--name is for the system whose verdicts --predictions holds.")
     for name in options.checkers:
         fitting = [checker for checker in named_checkers(name, options, workspace) if checker.kind in kinds]
         if not fitting:
@@ -58,7 +67,8 @@ def make_plan(options: RunOptions) -> Plan:
         checkers += fitting
     if options.escalate:
         checkers += cascades([checker for checker in checkers if not checker.ablation_of], options, workspace)
-    return Plan(options, workspace, data, corpora, list({checker.id: checker for checker in checkers}.values()))
+    checkers = asked_again(list({checker.id: checker for checker in checkers}.values()), options, workspace)
+    return Plan(given, options, workspace, data, corpora, checkers)
 
 
 @contextmanager
@@ -76,12 +86,3 @@ def require_runner(options: RunOptions) -> None:
     """Refuse a runner that is not installed."""
     if options.runner == "ray" and find_spec("prefect_ray") is None:
         raise UsageError("--runner ray needs Ray. Install the extra with `uv sync --extra ray`.")
-
-
-def find_corpora(names: Sequence[str]) -> list[str]:
-    """Return each corpus once: a built-in one or a hub data set by its name, and a file by its full path."""
-    paths = {name: Path(name).resolve() for name in names if name not in catalogue() and not name.startswith(HUB)}
-    for name, path in paths.items():
-        if not path.is_file():
-            raise unknown("corpus", name, [*catalogue(), "the path of a labelled file", f"{HUB}OWNER/NAME:SPLIT"])
-    return list(dict.fromkeys(str(paths.get(name, name)) for name in names))

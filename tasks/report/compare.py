@@ -14,12 +14,21 @@ ALPHA = 0.05
 
 
 def find_checker(connection: Connection, given: str) -> dict[str, Any]:
-    """Find the one checker whose id starts with `given`."""
-    checkers = fetch(connection, "select checker_id, model, strategy, head from checkers order by model").records()
-    found = [checker for checker in checkers if checker["checker_id"].startswith(given)]
-    if len(found) != 1:
+    """Find the one checker whose id starts with `given`, or whose model has that name."""
+    query = "select checker_id, model, strategy, head, variant from checkers order by model, checker_id"
+    checkers = fetch(connection, query).records()
+    found = [checker for checker in checkers if checker["model"] == given]
+    found = found or [checker for checker in checkers if checker["checker_id"].startswith(given)]
+    if len(found) > 1:
+        raise UsageError(f"{given!r} fits several checkers. Give one's id: {'; '.join(map(describe, found[:20]))}.")
+    if not found:
         raise unknown("checker", given, (f"{c['checker_id']} ({c['model']}, {c['strategy']})" for c in checkers[:20]))
     return found[0]
+
+
+def describe(checker: dict[str, Any]) -> str:
+    """Name a checker in a line, with what tells it from its look-alikes."""
+    return ", ".join(filter(None, checker.values()))
 
 
 def compare(connection: Connection, a: str, b: str, parser: str | None = None) -> list[dict[str, Any]]:

@@ -19,10 +19,10 @@ SCORES = """
     order by model, corpus, parser, strategy, head desc, variant
 """
 CASCADES = """
-    select checker_id, corpus, escalated, cost_per_1000_items from metrics
+    select checker_id, corpus, escalated, cost_per_1000 from metrics
     where head = 'cascade' and parser = 'robust' order by all
 """
-_WARNINGS = "select checker_id, corpus, warning from metrics where warning <> '' and parser = 'robust' order by all"
+_WARNINGS = "select checker_id, corpus, caveat from metrics where caveat <> '' and parser = 'robust' order by all"
 _LOST_CORPORA = "select corpus from stored.run_corpora except select corpus from stored.run_items"
 
 
@@ -73,7 +73,9 @@ def view(connection: Connection, name: str, models: Sequence[str], parser: str |
             raise unknown("model", missing[0], filter(None, known))
         beside = " or checker_id is null" * ("checker_id" in columns)  # Published rows and baselines stay.
         conditions.append(f"(model in ({', '.join(map(literal, models))}){beside})")
-    if any("accuracy" in column for column in columns) and not any(c.endswith(("mark", "warning")) for c in columns):
+    if any("accuracy" in column for column in columns) and not any(
+        c.endswith(("mark", "warning", "caveat")) for c in columns
+    ):
         warn_of_scores(connection)
     return fetch(connection, f"from {name} where {' and '.join(conditions)}")
 

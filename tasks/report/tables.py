@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _SHARE = re.compile(r"(^|_)(accuracy|f1|coverage|rate|share|difference)(_|$)")
 _STYLES = {"text": "simple", "markdown": "pipe", "latex": "latex_booktabs"}
-_OMITTED_WHEN_BLANK = ("variant", "departures", "warning")
+_OMITTED_WHEN_BLANK = ("variant", "departures", "warning", "caveat")
 
 
 class Table(NamedTuple):
@@ -75,6 +75,7 @@ def polish(table: Table) -> Table:
                 record[name] = f"{100 * value:.2f}"
         for mark in (name for name in table.columns if name.endswith("mark") and record[name]):
             shares = [n for n in record if n.startswith(mark.removesuffix("mark")) and _SHARE.search(n) and record[n]]
+            shares = [name for name in shares if not name.endswith(("_low", "_high"))]
             for index, name in enumerate(shares):
                 record[name] += "*" if index or record[mark] == "*" else f" ({record[mark]})"
     blank = [name for name in _OMITTED_WHEN_BLANK if not any(record.get(name) for record in records)]
@@ -123,7 +124,8 @@ def _csv(table: Table) -> str:
 def _csv_line(row: Sequence[Any]) -> str:
     cells = [text.inert(value) if isinstance(value, str) else value for value in row]
     # A spreadsheet that splits at semicolons or tabs must not find a formula after one.
-    could_split = any(re.search(r"[;\t]", str(cell)) for cell in cells)
+    pieces = [piece.lstrip('"') for cell in cells for piece in re.split(r"[;\t]", str(cell))[1:]]
+    could_split = any(text.inert(piece) != piece for piece in pieces)
     buffer = io.StringIO()
     csv.writer(buffer, quoting=csv.QUOTE_ALL if could_split else csv.QUOTE_MINIMAL).writerow(cells)
     return buffer.getvalue().removesuffix("\r\n")

@@ -1,6 +1,10 @@
 -- What the variable `run` narrows the views to. They name these through `query_table`, so that a query with no run
 -- spends no time on planning them.
 
+-- The checkers to show, under their display names: the table that the variable `shown_checkers` names, or else all.
+create view stored.shown_checkers as
+select * from query_table(coalesce(getvariable('shown_checkers'), 'stored.checkers'));
+
 -- The last attempt at the run that the variable `run` names: one row per corpus, with the run's checkers.
 create view stored.run_corpora as
 with last_attempt as (
@@ -45,5 +49,5 @@ where exists (
 
 -- The run's checkers.
 create view stored.run_checkers as
-select * from stored.checkers
+select * from stored.shown_checkers
 where checker_id in (select unnest(run_corpora.checker_ids) from stored.run_corpora);

@@ -14,7 +14,6 @@ from fairsay import data
 from fairsay.tasks.files.atomic import atomically
 from fairsay.tasks.method.errors import StoppedError
 from fairsay.tasks.method.hashing import digest
-from fairsay.tasks.score.stage import score
 from fairsay.tasks.store import damage, database, locks, parts
 from fairsay.tasks.store.database import Connection, literal, pattern
 from fairsay.tasks.store.migrations import UNFINISHED
@@ -60,6 +59,8 @@ def _check_parts(workspace: Workspace) -> None:
     """A reader stops at new damage, unless it can mend it, and is warned for as long as rows are missing."""
     found = workspace.set_aside_damaged()
     if any(path.parent.name == "verdicts" for path in found):
+        from fairsay.tasks.score.stage import score  # It imports PyArrow, which would slow every query's start.
+
         score(workspace)
     if found and workspace.for_reading:
         missing = {path.name for path in damage.unmended(workspace.root)}

@@ -61,7 +61,7 @@ def _spending(workspace: Workspace, attempt: rows.Row) -> dict[str, object]:
 
 
 def _append(workspace: Workspace, row: rows.Row) -> None:
-    with workspace.lock("runs"):
+    with workspace.lock(locks.HISTORY):
         upkeep.merge_small_parts(workspace.root / "runs", parts.LOG)
         with workspace.publish("runs", parts.LOG, "record") as draft:
             rows.write(draft, SCHEMAS["runs"], [row])

@@ -20,9 +20,9 @@ def erase_checked(workspace: Workspace) -> bool:
     private = workspace.root / PRIVATE
     if not private.exists():
         return False
-    _require_writable(workspace)
+    require_writable(workspace)
     with workspace.guard():
-        _require_idle(private)
+        require_idle(private)
         # This makes room on a full disk. The folder goes last, so that an interrupted erasure can be repeated.
         for folder in [path for path in private.iterdir() if path.is_dir()]:
             shutil.rmtree(folder)
@@ -34,9 +34,9 @@ def erase_checked(workspace: Workspace) -> bool:
 def erase_corpus(workspace: Workspace, corpus: str) -> None:
     """Erase a corpus's items and results, the calls that no other corpus needs, and the messages of its runs."""
     root, group = workspace.root, corpus_group(corpus)
-    _require_writable(workspace)
+    require_writable(workspace)
     with workspace.guard(), database.scratch() as db:
-        _require_idle(root)
+        require_idle(root)
         workspace.warn_of_damage(workspace.set_aside_damaged())
         if not parts.listed(root / "items", group):
             known = db.sql(f"select distinct corpus from {read(root / 'items')} order by 1").fetchall()
@@ -44,16 +44,16 @@ def erase_corpus(workspace: Workspace, corpus: str) -> None:
         # What needs no writing goes first, which makes room on a full disk.
         for folder in (damage.FOLDER, "scratch"):
             shutil.rmtree(root / folder, ignore_errors=True)
-        _delete(root, "*/.*.tmp", f"traces/*-{group}.*", f"verdicts/*-{group}.*")
+        delete(root, "*/.*.tmp", f"traces/*-{group}.*", f"verdicts/*-{group}.*")
         attempts.recover(workspace)
         run_ids = _find_what_to_erase(db, workspace, corpus)
         for batch in list(_batches_to_erase(db, root)):
             shutil.rmtree(batch)
-        _rewrite(db, root / "calls", "key in (from erased_keys)", "erase_calls")
-        _rewrite(db, root / "runs", "run_id in (from erased_runs)", "erase_messages")
+        rewrite(db, root / "calls", "key in (from erased_keys)", "erase_calls")
+        rewrite(db, root / "runs", "run_id in (from erased_runs)", "erase_messages")
         prefect_records.erase_messages(root, run_ids=run_ids)
         # Items go last, so that an erasure that was interrupted can be asked for again.
-        _delete(root, f"steps/*-{group}-*", f"items/{group}.*")
+        delete(root, f"steps/*-{group}-*", f"items/{group}.*")
         with workspace.lock(corpus_files.LOCK):
             corpus_files.save(workspace, corpus, None)
 
@@ -77,7 +77,7 @@ def _batches_to_erase(db: Connection, root: Path) -> Iterator[Path]:
             yield batch
 
 
-def _rewrite(db: Connection, dataset: Path, condition: str, query: str) -> None:
+def rewrite(db: Connection, dataset: Path, condition: str, query: str) -> None:
     """Replace each live part that has a row that meets the condition with the query's result over it."""
     for part in parts.superseded(parts.listed(dataset)):
         part.path.unlink()
@@ -90,17 +90,20 @@ def _rewrite(db: Connection, dataset: Path, condition: str, query: str) -> None:
             part.path.unlink()
 
 
-def _delete(root: Path, *patterns: str) -> None:
+def delete(root: Path, *patterns: str) -> None:
+    """Delete the files that match each pattern, in the order of the patterns."""
     for pattern in patterns:
         for path in sorted(root.glob(pattern)):  # Oldest first, so that none comes back.
             path.unlink()
 
 
-def _require_writable(workspace: Workspace) -> None:
+def require_writable(workspace: Workspace) -> None:
+    """Refuse a read-only workspace."""
     if not parts.is_writable(workspace.root):
         raise UsageError(f"The workspace {workspace.root} is read-only, so nothing can be erased from it.")
 
 
-def _require_idle(root: Path) -> None:
+def require_idle(root: Path) -> None:
+    """Refuse a workspace that a run is using."""
     if locks.sweep(root, locks.RUN):
         raise UsageError("A run is using this workspace, and would write the text again. Stop it first.")

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 RUN = "run-"  # Before a run's id: held while that run lives.
+HISTORY = "runs"  # Held while a part is added to `runs`.
 DELETION = "deletion"  # Held while superseded parts are deleted. Its file is there only then.
 SCRATCH = "scratch-"  # Before the name of a folder in `scratch/`: held while it is in use.
 

@@ -41,6 +41,7 @@ CHECKERS = (
     _text("checker_id model strategy head kind answer pack wording nli_model last_step steps identity")
     | {"traces": "bigint", "temperature": "double", "max_tokens": "bigint", "grounded": "boolean"}
     | {"ablation_of": "varchar", "exemplars": "varchar[]", "parameters": "varchar"}
+    | {"repeat": "bigint", "fresh": "varchar"}
 )
 """One row per checker, with all that is needed to build it again. `steps` and `parameters` are JSON."""
 

@@ -5,6 +5,9 @@ from pathlib import Path
 
 from fairsay.tasks.method.hashing import digest
 from fairsay.tasks.store.database import literal, read
+from fairsay.tasks.store.workspace import Workspace
+
+IMPORTED = "imported"  # The fingerprint of imported items.
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,11 @@ class Selection:
         if self.item_ids is not None:
             conditions.append(f"item_id in (select unnest(string_split({literal(' '.join(self.item_ids))}, ' ')))")
         return f"from {read(self.path)} where {' and '.join(conditions)}"
+
+
+def is_imported(workspace: Workspace, corpus: str) -> bool:
+    """Tell whether a corpus's items came with an export, so that it may have no file here."""
+    return workspace.has("items", corpus_group(corpus), IMPORTED)
 
 
 def corpus_group(corpus: str) -> str:

@@ -1,9 +1,7 @@
 """Whose calls a stopped run made. A finished stage lists its calls in `steps`, and a stopped one lists nothing."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
-from fairsay.tasks.method.model import Model, ModelSpec
 from fairsay.tasks.method.records import StepRecord
 from fairsay.tasks.method.steps import Step
 from fairsay.tasks.store import database, parts, registry, rows
@@ -15,18 +13,13 @@ from fairsay.tasks.store.workspace import Workspace
 def unfinished_calls(db: Connection, workspace: Workspace) -> Iterator[rows.Row]:
     """Yield the corpus and key of every call that a run which did not complete may have made."""
     work = db.sql(database.sql_file("unfinished_work")).fetchall()
-    checkers = {record.checker_id: record.build(_stand_in) for record in registry.records(workspace)}
+    checkers = {record.checker_id: record.build(StepRecord.stand_in) for record in registry.records(workspace)}
     leaves = [(corpus, leaf) for corpus, name in work if name in checkers for leaf in checkers[name].leaves()]
     steps = {(corpus, step.id): step for corpus, leaf in leaves for step in leaf.chain}
     for (corpus, _), step in steps.items():
         for partial_trace in _inputs(db, workspace, step, corpus_group(corpus)):
             if request := step.request(partial_trace):
                 yield {"corpus": corpus, "key": request.key}
-
-
-def _stand_in(step: StepRecord) -> Model:
-    """A request's key needs only the model's facts, so no model is resolved."""
-    return Model(step.model, ModelSpec.model_construct(), step.facts, Path())
 
 
 def _inputs(db: Connection, workspace: Workspace, step: Step, group: str) -> Iterator[rows.Row]:

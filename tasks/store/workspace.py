@@ -96,6 +96,10 @@ class Workspace:
         current = parts.live(parts.listed(self.root / dataset, prefix))
         return [part for part in current if part.fingerprint != TOMBSTONE]
 
+    def table(self, dataset: str) -> str:
+        """Return SQL for a dataset's live parts as one table."""
+        return database.read(self.root / dataset / SEED, *(part.path for part in self.parts(dataset)))
+
     def current(self, dataset: str, group: str) -> Part | None:
         """Return a group's live part, if it has one."""
         return next(iter(self.parts(dataset, f"{group}.")), None)

@@ -1,7 +1,7 @@
 """What a tick of `watch` changed: a leaderboard, a note, and events that an automation can notify on."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from prefect import task
@@ -24,6 +24,17 @@ def leaders(workspace: Workspace) -> set[tuple[str, str]]:
     """Return the corpus and checker id of each first place on the leaderboard."""
     with views.reading(workspace) as connection:
         return set(connection.sql(f"select corpus, checker_id from ({_LEADERBOARD}) where rank = 1").fetchall())
+
+
+def announce_drift(changes: Mapping[str, str]) -> None:
+    """Warn of each model that has changed behind its name, and emit an event for it."""
+    for model, summary in changes.items():
+        log.warning("%s", summary)
+        emit_event(
+            "fairsay.watch.drift",
+            {"prefect.resource.id": "fairsay.watch"},
+            payload={"model": model, "summary": summary},
+        )
 
 
 @task(task_run_name="announce", **STAGE)

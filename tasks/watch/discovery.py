@@ -29,9 +29,10 @@ class Candidate:
 
 @dataclass
 class Discovery:
-    """The models that are due, and why any others could not be looked at."""
+    """The models that are due, those that are done, and why any others could not be looked at."""
 
     due: list[Candidate] = field(default_factory=list)
+    done: list[Candidate] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
@@ -69,11 +70,12 @@ def discover(watch: WatchSettings, workspace: Workspace, data: str, config: Path
             for name in _model_names(entry, config, workspace):
                 options = watch.study.model_copy(update=places | {"models": [name], "max_cost": watch.max_cost})
                 plan = make_plan(options)
-                signature = digest([checker.id for checker in plan.checkers], plan.corpora, options.limit)
+                signature = digest([checker.id for checker in plan.checkers], [*plan.corpora], plan.options.limit)
                 candidates[name] = Candidate(name, signature, options)
         except FairsayError as error:
             found.problems.append(f"{entry}: {error}")
     due = [candidate for candidate in candidates.values() if not history.is_done(candidate)]
+    found.done = [candidate for candidate in candidates.values() if history.is_done(candidate)]
     found.due = sorted(due, key=history.last_attempt)
     return found
 

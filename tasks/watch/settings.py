@@ -3,7 +3,16 @@
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveInt, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
 
 from fairsay.tasks.method.errors import UsageError, describe
 from fairsay.tasks.models.config import read_config
@@ -20,6 +29,8 @@ class WatchSettings(BaseModel):
     models: list[str] = []
     max_models: PositiveInt = 3
     max_cost: NonNegativeFloat = 0
+    drift_items: NonNegativeInt = 0  # How many items an endpoint is asked again at each tick.
+    drift_share: float = Field(default=0.2, gt=0, le=1)  # The share of them that must change for a report.
     study: RunOptions = RunOptions()
 
     @field_validator("cron")

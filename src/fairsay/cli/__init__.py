@@ -9,7 +9,7 @@ import sys
 
 import typer
 
-from fairsay.cli import check, explain, fit, flags, read, run, serve
+from fairsay.cli import check, explain, fit, flags, read, run, serve, share
 from fairsay.cli.output import say
 from fairsay.tasks.method.errors import FAULT_ADVICE, FairsayError, InternalError, StoppedError
 
@@ -28,7 +28,9 @@ for command in (
     fit.train,
     fit.calibrate,
     check.pack,
-    check.erase,
+    share.export,
+    share.import_,
+    share.erase,
     run.ingest,
     read.table,
     read.sql,
@@ -38,7 +40,7 @@ for command in (
     serve.ui,
     serve.watch,
 ):
-    app.command(cls=flags.OneValueEach)(command)
+    app.command(command.__name__.rstrip("_"), cls=flags.OneValueEach)(command)
 
 
 class _Console(logging.Handler):

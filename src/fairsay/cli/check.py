@@ -10,7 +10,7 @@ from typer import Argument, Option
 from fairsay.cli import flags
 from fairsay.cli.output import say
 from fairsay.cli.run import print_estimate
-from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.method.errors import GateError, UsageError
 from fairsay.tasks.method.vocabulary import Explain
 from fairsay.tasks.plan.options import RunOptions
 
@@ -37,6 +37,9 @@ def check(
     ] = None,
     explainer: Annotated[str | None, Option(help="The model that explains them. [default: the checker's]")] = None,
     limit: Annotated[int | None, Option(min=1, help="Only the first rows.")] = None,
+    fail_if_flagged: Annotated[
+        bool, Option("--fail-if-flagged", help="Exit with status 4 if a text is flagged or has no verdict.")
+    ] = False,
     dry_run: flags.DryRun = False,
     form: flags.OutputFormat = "text",
 ) -> None:
@@ -67,6 +70,12 @@ def check(
         _print(results, form)
     if checked.problem:
         raise checked.problem
+    if fail_if_flagged:
+        verdicts = [result["verdict"] for item, result in zip(planned.items, checked.results, strict=True) if item]
+        if set(verdicts) - {"acceptable"}:
+            raise GateError(
+                f"{verdicts.count('unacceptable'):,} texts are flagged, and {verdicts.count(None):,} have no verdict."
+            )
 
 
 def _read(texts: list[str], file: str | None, options: RunOptions, shared: dict[str, str | None]) -> "Sheet":
@@ -91,25 +100,6 @@ def _print(results: "Sheet", form: flags.Format) -> None:
 
     table = tables.Table(unique_names(results.columns), results.rows)
     print(tables.cards(table) if form == "text" else tables.render(table, form))
-
-
-def erase(
-    corpora: Annotated[flags.Names, Option("--corpus", help="Also this corpus, with its results and calls.")] = None,
-    workspace: flags.Workspace = None,
-) -> None:
-    """Erase from the workspace every text that you have checked."""
-    from fairsay.tasks.ingest.splits import stored_splits
-    from fairsay.tasks.ingest.stage import corpus_name
-    from fairsay.tasks.store.erase import erase_checked, erase_corpus
-    from fairsay.tasks.store.workspace import Workspace
-
-    store = Workspace.open(workspace, create=False)
-    for corpus in [corpus_name(store, corpus) for corpus in corpora or []]:
-        for split in stored_splits(store, corpus):
-            erase_corpus(store, split)
-        erase_corpus(store, corpus)
-        say(f"Erased the corpus {corpus}.")
-    say("Erased all checked text." if erase_checked(store) else "There was no checked text.")
 
 
 def pack(folder: Annotated[Path, Argument(help="A new or empty folder.")]) -> None:

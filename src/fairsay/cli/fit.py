@@ -7,7 +7,6 @@ from typer import Option
 
 from fairsay.cli import flags
 from fairsay.cli.output import say
-from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.plan.options import RunOptions
 
 if TYPE_CHECKING:
@@ -31,9 +30,8 @@ def calibrate(
     from fairsay.commands.calibrate import calibrate
     from fairsay.tasks.fit.thresholds import Target
 
-    _check_places(options, out)
-    panel = calibrate(options, Target(precision, false_positive_rate, review))
-    _write(panel, out, form, f"with {len(panel.checkers)} checkers")
+    panel = calibrate(options, Target(precision, false_positive_rate, review), out)
+    _print(panel, out, form, f"with {len(panel.checkers)} checkers")
 
 
 @flags.with_options(
@@ -54,24 +52,13 @@ def train(
     from fairsay.commands.train import train
     from fairsay.tasks.fit.thresholds import Target
 
-    _check_places(options, out, teacher)
-    head = train(options, Target(precision, false_positive_rate, review), out.stem, teacher, layer)
-    _write(head, out, form, f"against the verdicts of {teacher}" if teacher else "against their labels")
+    head = train(options, Target(precision, false_positive_rate, review), out, teacher, layer)
+    _print(head, out, form, f"against the verdicts of {teacher}" if teacher else "against their labels")
 
 
-def _check_places(options: RunOptions, out: Path, teacher: str | None = None) -> None:
-    from fairsay.tasks.files.export import check_target
-
-    if not options.corpora:
-        raise UsageError("Name the items to fit on with --corpus.")
-    check_target(out, [Path(name) for name in [*options.corpora, *options.checkers, teacher] if name])
-
-
-def _write(file: "CheckerFile", out: Path, form: flags.Format, how: str) -> None:
-    from fairsay.tasks.files.atomic import write_json
+def _print(file: "CheckerFile", out: Path, form: flags.Format, how: str) -> None:
     from fairsay.tasks.report import tables
 
-    write_json(out, file.model_dump())
     print(tables.render(tables.Table.of(file.cross_validated), form, polished=True))
     low, high = file.review_between
     say(f"Cross-validated on {file.fitted_on['n']:,} items, {how}. Wrote {out}:")

@@ -33,11 +33,15 @@ _SINGULAR = {
 }
 
 
+def _repeats(name: str) -> bool:
+    return name == "prompts" or get_origin(FIELDS[name].annotation) is list
+
+
 def _option(name: str) -> Any:
     field = FIELDS[name]
     # On the command line, an option that is not set is left out.
     text = re.sub(r"(?:^| )(?:0|Empty|-1): ([^:]*)\.$", r" [default: \1]", field.description or "").strip()
-    if get_origin(field.annotation) is list:
+    if _repeats(name):
         text = f"{text} Repeatable."
     least = None
     if field.annotation is int:
@@ -47,7 +51,7 @@ def _option(name: str) -> Any:
 
 def _parameter(name: str) -> inspect.Parameter:
     declared: Any = FIELDS[name].annotation
-    given: Any = list[str] if get_origin(declared) is list else declared
+    given: Any = list[str] if _repeats(name) else declared
     annotation = Annotated[given | None, _option(name)]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
@@ -92,3 +96,12 @@ ModelsFile = Annotated[Path | None, _option("models_file")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show calls, tokens and cost per stage, and make no call.")]
 Parser = Annotated[Literal["paper", "robust"] | None, Option(help="How replies are read.")]
 OutputFormat = Annotated[Format, Option("--format")]
+Labels = Annotated[Names, Option("--label", help="CHECKER=NAME: the name to show for a checker. Repeatable.")]
+
+
+def parse_labels(given: Names) -> dict[str, str]:
+    """Read each `--label CHECKER=NAME`."""
+    pairs = [label.partition("=") for label in given or []]
+    if not all(checker and name for checker, _, name in pairs):
+        raise UsageError("--label takes CHECKER=NAME, as in --label 324ac55959=Ours.")
+    return {checker: name for checker, _, name in pairs}

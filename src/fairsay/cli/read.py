@@ -6,9 +6,12 @@ from typer import Argument, Option
 
 from fairsay.cli import flags
 from fairsay.cli.output import say
+from fairsay.tasks.plan.options import RunOptions
 
 
+@flags.with_options("checkers", "workspace", "models_file")
 def table(
+    options: RunOptions,
     name: Annotated[str, Argument(help="unilc_table1 to unilc_table4, stereoset_table1, scores, or any other view.")],
     models: Annotated[flags.Names, Option("--model", help="Only this model's rows. Repeatable.")] = None,
     parser: flags.Parser = None,
@@ -16,19 +19,16 @@ def table(
     published: Annotated[
         bool, Option("--published", help="Add the paper's rows, the trivial baseline and departures.")
     ] = False,
+    labels: flags.Labels = None,
+    intervals: Annotated[bool, Option("--intervals", help="Add 95% intervals to one of the papers' tables.")] = False,
     form: flags.OutputFormat = "text",
-    workspace: flags.Workspace = None,
 ) -> None:
     """Print one of the papers' tables, or any view."""
-    from fairsay.tasks.report import queries, tables
-    from fairsay.tasks.score import views
-    from fairsay.tasks.store.workspace import Workspace
+    from fairsay.commands.results import Results
+    from fairsay.tasks.report import latex, tables
 
-    with views.reading(
-        Workspace.open(workspace, create=False), parser=parser, published="yes" if published else None
-    ) as connection:
-        found = queries.view(connection, name, models or [], parser, run)
-    print(tables.render(found, form, polished=True))
+    found = Results(options, parser, flags.parse_labels(labels)).table(name, models or [], run, published, intervals)
+    print(latex.render(found) if form == "latex" else tables.render(found, form, polished=True))
     if not found.rows:
         say(f"{name} has no rows yet.")
 

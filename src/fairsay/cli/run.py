@@ -41,17 +41,18 @@ def run(
         raise
 
 
-@flags.with_options("corpora", "split", "workspace", "data", *flags.LAYOUT)
+@flags.with_options("corpora", "split", "workspace", "data", "models_file", *flags.LAYOUT)
 def ingest(options: RunOptions, form: flags.OutputFormat = "text") -> None:
     """Read corpora into the workspace without running a model. By default, all of the papers'."""
     from fairsay.commands.run import ingest_all
-    from fairsay.tasks.plan.studies import STUDIES
-    from fairsay.tasks.plan.study import find_corpora
+    from fairsay.tasks.plan.corpora import find_corpora
+    from fairsay.tasks.plan.studies import find_study
     from fairsay.tasks.report import tables
     from fairsay.tasks.score import views
     from fairsay.tasks.store.workspace import Workspace
 
-    corpora = find_corpora(options.corpora or STUDIES["unilc"].corpora + STUDIES["cot"].corpora)
+    papers = [corpus for name in ("unilc", "cot") for corpus in find_study(RunOptions(study=name)).corpora]
+    corpora = find_corpora(options.corpora or papers, options)
     workspace = Workspace.open(options.workspace)
     ingested = ingest_all(workspace, corpora, options)
     with views.reading(workspace) as connection:
@@ -80,8 +81,12 @@ def _print_scores(run: "Run", parser: str | None, form: flags.Format) -> None:
             connection.sql(queries.CASCADES).fetchall() if "cascade" in (r["head"] for r in scores.records()) else []
         )
         queries.warn_of_scores(connection)
+        spread = {"repeats": run.options.repeats > 1, "wordings": len(run.options.packs) > 1}
+        spreads = [queries.view(connection, name, [], parser, None) for name, is_asked in spread.items() if is_asked]
     if scores.rows or form == "json":
         print(tables.render(scores, form, polished=True))
+    for table in spreads:
+        say(f"\n{tables.render(table, 'text', polished=True)}\n")
     for checker_id, corpus, share, cost in cascades:
         price = "" if cost is None else f", and 1,000 items cost {cost:.4f}"
         say(f"The cascade {checker_id} escalates {share:.1%} of {corpus}{price}.")

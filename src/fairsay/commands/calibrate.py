@@ -2,26 +2,28 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from fairsay.commands.evaluate import evaluate
+from fairsay.commands.fitting import check_places
 from fairsay.tasks.files import columns
-from fairsay.tasks.files.layout import Layout
+from fairsay.tasks.files.layout import HUB, Layout, NamedCorpus
 from fairsay.tasks.files.read import read_sheet
 from fairsay.tasks.fit.checker_file import CheckerFile
 from fairsay.tasks.fit.fitting import Example, fit
 from fairsay.tasks.fit.measured import Measured, checkers_by_corpus, last_layout
 from fairsay.tasks.fit.thresholds import Target
 from fairsay.tasks.ingest import stage
-from fairsay.tasks.ingest.catalogue import catalogue
+from fairsay.tasks.ingest.named import read_named
 from fairsay.tasks.ingest.splits import read_items
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.fitted_heads import panel_signals
 from fairsay.tasks.method.heads import ByParser
 from fairsay.tasks.method.records import CheckerRecord
 from fairsay.tasks.method.vocabulary import Item
+from fairsay.tasks.plan.corpora import find_corpora
 from fairsay.tasks.plan.named import named_checkers, stored_id
 from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.plan.study import find_corpora
 from fairsay.tasks.run.private import prepared
 from fairsay.tasks.score.judgements import judgements
 from fairsay.tasks.store import registry
@@ -32,10 +34,12 @@ log = logging.getLogger(__name__)
 Members = Sequence[ByParser | None]  # Each member's judgements of one item.
 
 
-def calibrate(options: RunOptions, target: Target) -> CheckerFile:
-    """Fit a panel of the named checkers, or else of all that have run on the corpora."""
+def calibrate(options: RunOptions, target: Target, out: Path) -> CheckerFile:
+    """Fit a panel of the named checkers, or else of all that have run on the corpora, and write its file."""
+    check_places(options, out)
     workspace = Workspace.open(options.workspace, create=False)
-    names = {corpus: stage.corpus_name(workspace, corpus) for corpus in find_corpora(options.corpora)}
+    corpora = find_corpora(options.corpora, options)
+    names = {corpus: stage.corpus_name(workspace, corpus) for corpus in corpora}
     measured = checkers_by_corpus(workspace)
     members = _members(workspace, options, [row for name in names.values() for row in measured.get(name, [])])
     ids = [member.checker_id for member in members]
@@ -44,8 +48,12 @@ def calibrate(options: RunOptions, target: Target) -> CheckerFile:
     for corpus, name in names.items():
         has_run = set(ids) <= {row.checker_id for row in measured.get(name, [])}
         stored = list(_stored(workspace, name, ids)) if has_run else []
-        if corpus not in catalogue():
-            judged = _from_file(workspace, options, corpus, name, stored, ids)
+        layout = corpora[corpus]
+        if isinstance(layout, NamedCorpus):
+            judged = _judged(workspace, options, read_named(layout), stored, ids)
+        elif Path(corpus).is_absolute() or corpus.startswith(HUB):
+            layout = layout if layout != Layout() else last_layout(workspace, name)
+            judged = _judged(workspace, options, columns.labelled(read_sheet(corpus, layout), layout), stored, ids)
         elif has_run:
             judged = stored
         else:
@@ -54,7 +62,9 @@ def calibrate(options: RunOptions, target: Target) -> CheckerFile:
     seen = {key for member in members for key in member.fitted_items} & examples.keys()
     if seen:
         log.warning("%d items are left out, as a member was fitted on them.", len(seen))
-    return fit([example for key, example in examples.items() if key not in seen], target, members)
+    panel = fit([example for key, example in examples.items() if key not in seen], target, members)
+    panel.write(out)
+    return panel
 
 
 def panel_examples(judged: Sequence[tuple[Item, Members]], ids: Sequence[str], corpus: str) -> Iterator[Example]:
@@ -92,17 +102,15 @@ def _stored(workspace: Workspace, corpus: str, ids: Sequence[str]) -> Iterator[t
         yield item, [found.get(item_id) for found in verdicts]
 
 
-def _from_file(
+def _judged(
     workspace: Workspace,
     options: RunOptions,
-    path: str,
-    name: str,
+    in_file: Sequence[Item],
     stored: Sequence[tuple[Item, Members]],
     ids: Sequence[str],
 ) -> list[tuple[Item, Members]]:
-    """Read a file as it is now. Rows that a run has had keep its verdicts, or its lack of any; the rest are checked."""
-    layout = options.layout if options.layout != Layout() else last_layout(workspace, name)
-    items = [item for item in columns.labelled(read_sheet(path, layout), layout) if item.gold]
+    """Judge a file's rows. Those that a run has had keep its verdicts, or its lack of any; the rest are checked."""
+    items = [item for item in in_file if item.gold]
     known = {_content(item): members for item, members in stored}
     if new := [item for item in items if _content(item) not in known]:
         checkers = [checker for checker_id in ids for checker in named_checkers(checker_id, options, workspace)]

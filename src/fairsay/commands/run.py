@@ -1,10 +1,11 @@
 """`run` and `ingest`: starting a study from outside Prefect, or estimating it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from fairsay.deployments.session import prefect_api
 from fairsay.tasks.calls.meter import Account
+from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.ingest import splits
 from fairsay.tasks.ingest.sources import data_folder
 from fairsay.tasks.method.errors import UsageError
@@ -41,16 +42,16 @@ def run_study(options: RunOptions) -> Run:
 def estimate_study(options: RunOptions) -> Estimate:
     """Count a study's calls, tokens and cost, without making a call."""
     plan = make_plan(options)
-    ingested = ingest_all(plan.workspace, plan.corpora, options)
+    ingested = ingest_all(plan.workspace, plan.corpora, plan.options)
     return Estimate(estimate(plan.workspace, plan.checkers, ingested.selections), ingested.problem)
 
 
-def ingest_all(workspace: Workspace, corpora: Sequence[str], options: RunOptions) -> Ingested:
+def ingest_all(workspace: Workspace, corpora: Mapping[str, Layout], options: RunOptions) -> Ingested:
     """Read each corpus into the workspace. One that fails stops no other."""
     data, selections, errors = data_folder(options.data), [], []
-    for corpus in corpora:
+    for corpus, layout in corpora.items():
         try:
-            splits.ingest(workspace, corpus, data, options.layout, options.split)
+            splits.ingest(workspace, corpus, data, layout, options.split)
             selections.append(splits.select(workspace, corpus, options.split, options.limit))
         except UsageError as error:
             errors.append(error)

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from fairsay.commands.calibrate import panel_examples
 from fairsay.commands.evaluate import evaluate
+from fairsay.commands.fitting import check_places
 from fairsay.tasks.files import columns
+from fairsay.tasks.files.layout import HUB, Layout
 from fairsay.tasks.files.read import read_sheet
 from fairsay.tasks.fit.checker_file import CheckerFile
 from fairsay.tasks.fit.fitting import FEWEST, Example, fit
@@ -22,29 +24,30 @@ from fairsay.tasks.method.fitted_heads import UnfittedHead
 from fairsay.tasks.method.hashing import digest
 from fairsay.tasks.method.records import CheckerRecord
 from fairsay.tasks.method.vocabulary import Item
+from fairsay.tasks.plan.corpora import find_corpora
 from fairsay.tasks.plan.features import KINDS, feature_checkers
 from fairsay.tasks.plan.named import named_checkers
 from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.plan.study import find_corpora
 from fairsay.tasks.run.private import prepared
+from fairsay.tasks.store.selection import is_imported
 from fairsay.tasks.store.workspace import PRIVATE, Workspace
 
 log = logging.getLogger(__name__)
 
 
-def train(options: RunOptions, target: Target, name: str, teacher: str | None, layer: int | None) -> CheckerFile:
-    """Fit a head on the corpora's training items. With a `teacher`, its verdicts are the labels."""
-    corpora = find_corpora(options.corpora)
+def train(options: RunOptions, target: Target, out: Path, teacher: str | None, layer: int | None) -> CheckerFile:
+    """Fit a head on the corpora's training items, and write its file. With a `teacher`, its verdicts are the labels."""
+    check_places(options, out, teacher)
+    corpora = find_corpora(options.corpora, options)
     workspace = Workspace.open(options.workspace)
     checkers = feature_checkers(options, layer, workspace)
     teachers = named_checkers(teacher, options, workspace) if teacher else []
     sources, items = [], []
-    for corpus in corpora:
-        found = (
-            _unlabelled(corpus, options)
-            if teacher and corpus not in catalogue()
-            else _items(corpus, options, workspace)
-        )
+    for corpus, layout in corpora.items():
+        if teacher and (Path(corpus).is_absolute() or corpus.startswith(HUB)):
+            found = _unlabelled(corpus, options)
+        else:
+            found = _items(corpus, layout, options, workspace)
         sources += [Path(corpus).name] * len(found)
         items += found
     kinds = {item.kind for item in items}
@@ -65,10 +68,12 @@ def train(options: RunOptions, target: Target, name: str, teacher: str | None, l
     if len(examples) < len(items):
         log.warning("%d items have no label or no features, and are left out.", len(items) - len(examples))
     file = fit(examples, target, [CheckerRecord.of(checker) for checker in checkers], with_curves=True)
-    return _as_agreement(file, teachers[0].id, name) if teachers else file.model_copy(update={"name": name})
+    file = (_as_agreement(file, teachers[0].id) if teachers else file).model_copy(update={"name": out.stem})
+    file.write(out)
+    return file
 
 
-def _items(corpus: str, options: RunOptions, workspace: Workspace) -> list[Item]:
+def _items(corpus: str, layout: Layout, options: RunOptions, workspace: Workspace) -> list[Item]:
     """Read a corpus's training items, unless another split is asked for. A user's file is not kept."""
     split = options.split if "split" in options.model_fields_set else "train"
     if corpus in catalogue() and catalogue()[corpus].train is None and "split" not in options.model_fields_set:
@@ -77,8 +82,8 @@ def _items(corpus: str, options: RunOptions, workspace: Workspace) -> list[Item]
         )
         split = "all"
     with Workspace.open(workspace.root / PRIVATE).throwaway() as throwaway:
-        store = workspace if corpus in catalogue() else throwaway
-        splits.ingest(store, corpus, data_folder(options.data), options.layout, split)
+        store = workspace if corpus in catalogue() or is_imported(workspace, corpus) else throwaway
+        splits.ingest(store, corpus, data_folder(options.data), layout, split)
         return list(splits.read_items(splits.select(store, corpus, split, options.limit)).values())
 
 
@@ -133,8 +138,8 @@ def _with_logprobs(
             yield from panel_examples([(item, [answer.get(place) for answer in answers])], ids, sources[place])
 
 
-def _as_agreement(file: CheckerFile, teacher_id: str, name: str) -> CheckerFile:
+def _as_agreement(file: CheckerFile, teacher_id: str) -> CheckerFile:
     """A teacher can be wrong, so no figure against its verdicts is an accuracy."""
     figures = [row | {"figure": row["figure"].replace("accuracy", "agreement")} for row in file.cross_validated]
     fitted_on = file.fitted_on | {"teacher": teacher_id, "labels": "model-labelled"}
-    return file.model_copy(update={"name": name, "cross_validated": figures, "fitted_on": fitted_on})
+    return file.model_copy(update={"cross_validated": figures, "fitted_on": fitted_on})

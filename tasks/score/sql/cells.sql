@@ -9,7 +9,7 @@ measured as (
     select
         metrics.*,
         'measured' as section,
-        concat_ws(', ', if(complete, null, 'n=' || (n - errors)), nullif(warning, '')) as sample_mark,
+        concat_ws(', ', if(complete, null, 'n=' || (n - errors)), nullif(caveat, '')) as sample_mark,
         concat_ws(
             ', ', nullif(sample_mark, ''), if(coverage < 1, 'coverage ' || floor(1000 * coverage) / 10 || '%', null)
         ) as mark,

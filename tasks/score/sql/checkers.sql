@@ -12,7 +12,9 @@ select
         if(count(distinct wording) over alike > 1, 'wording ' || wording || ' (' || pack || ')', null),
         if(count(distinct identity) over alike > 1, 'identity ' || identity, null),
         if(count(distinct temperature) over sampled_alike > 1, 'temperature ' || temperature, null),
-        if(count(distinct max_tokens) over alike > 1, max_tokens || ' tokens', null)
+        if(count(distinct max_tokens) over alike > 1, max_tokens || ' tokens', null),
+        'fresh ' || fresh,
+        'repeat ' || repeat
     ) as variant,
     kind,
     traces,
@@ -24,8 +26,10 @@ select
     identity,
     nli_model,
     ablation_of,
-    steps::json as steps
-from stored.checkers
+    steps::json as steps,
+    coalesce(repeat, 1) as repeat,
+    fresh
+from stored.shown_checkers
 window
     alike as (partition by model, strategy, head),
     sampled_alike as (partition by model, strategy, head, traces)

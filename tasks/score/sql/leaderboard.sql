@@ -94,7 +94,7 @@ select
         ', ',
         if(rank > 1 and coalesce(n_shared, 0) < greatest(n, best_n), 'samples differ', null),
         if(abs(coverage - best_coverage) > 0.01, 'coverage differs', null),
-        nullif(holm_steps.warning, '')
+        nullif(caveat, '')
     ) as warning
 from holm_steps
 order by corpus, kind, parser, rank

@@ -103,13 +103,13 @@ select
     n_seen,
     (tp + tn - seen_correct) / nullif(n - n_seen, 0) as accuracy_unseen,
     if(head = 'cascade', escalated_items / n, null) as escalated,
-    1000 * paid / n as cost_per_1000_items,
+    1000 * paid / n as cost_per_1000,
     2 * unread > n as mostly_unreadable,
     concat_ws(
         ', ',
         if(n_seen > 0, n_seen || ' seen in its fit or prompt', null),
         if(mostly_unreadable, 'robust cannot read ' || floor(100 * unread / n)::int || '%', null)
-    ) as warning
+    ) as caveat
 from counts
 inner join checkers using (checker_id)
 inner join totals using (corpus, kind)

@@ -1,7 +1,7 @@
 -- One row per checker, corpus and parser. `unacceptable` is the positive class, and intervals are at 95%.
 -- `auc` and `calibration_error` are over the `n_scored` items that have a score. `n_seen` counts the items that
 -- the checker was fitted on or has in its prompt, and `accuracy_unseen` is `accuracy_all` without them. `escalated` is
--- the share that a cascade passed on. `cost_per_1000_items` is given for panels and cascades; `costs` has it for all.
+-- the share that a cascade passed on. `cost_per_1000` is given for panels and cascades; `costs` has it for all.
 with levels as (
     select
         checker_id,
@@ -49,15 +49,15 @@ ranking as (
 )
 
 select
-    metrics.* exclude (n_seen, accuracy_unseen, escalated, cost_per_1000_items, mostly_unreadable, warning),
+    metrics.* exclude (n_seen, accuracy_unseen, escalated, cost_per_1000, mostly_unreadable, caveat),
     coalesce(n_scored, 0) as n_scored,
     auc,
     calibration_error,
     n_seen,
     accuracy_unseen,
     escalated,
-    cost_per_1000_items,
-    warning
+    cost_per_1000,
+    caveat
 from metrics
 left join ranking using (checker_id, corpus, parser)
 order by model, corpus, strategy, head, variant, parser

@@ -25,5 +25,5 @@ select
     traces.departures,
     traces.call_keys
 from stored.traces as traces
-inner join stored.checkers as checkers on traces.checker_id = checkers.checker_id
+inner join stored.shown_checkers as checkers on traces.checker_id = checkers.checker_id
 inner join items on traces.corpus = items.corpus and traces.item_id = items.item_id

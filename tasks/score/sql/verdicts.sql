@@ -5,7 +5,7 @@ with items as (
 ),
 
 checkers as (
-    select * from query_table(if(getvariable('run') is null, 'stored.checkers', 'stored.run_checkers'))
+    select * from query_table(if(getvariable('run') is null, 'stored.shown_checkers', 'stored.run_checkers'))
 )
 
 select

@@ -94,7 +94,7 @@ class Calls:
                 if tries <= self._spec.retries:
                     backoff = min(LONGEST_BACKOFF, self._spec.backoff_seconds * 2 ** (tries + 1))
                     await asyncio.sleep(result.retry_after or random.uniform(backoff / 2, backoff))
-                elif result.status == 500 and sent.logprobs:
+                elif result.status == 500 and sent.logprobs and self._spec.retries:
                     logprobs = False  # Some servers crash on them. It comes last, so a passing fault costs no score.
                 else:
                     return result.as_reply(sent.body)

@@ -1,32 +1,21 @@
-"""The Python API."""
+"""Checking your own text from Python."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypedDict, TypeVar, Unpack, get_args, overload
+from typing import Any, TypedDict, Unpack, get_args, overload
 
-import duckdb
 import pandas as pd
 
+from fairsay.api.arguments import as_options, sheet_of, with_excerpt_as_note
 from fairsay.commands.check import Check
-from fairsay.commands.run import run_study
 from fairsay.tasks.files import columns
 from fairsay.tasks.files.export import result_names
-from fairsay.tasks.files.sheet import Sheet, of_texts
-from fairsay.tasks.method.errors import FairsayError, UsageError, unknown
+from fairsay.tasks.files.sheet import of_texts
+from fairsay.tasks.method.errors import UsageError, unknown
 from fairsay.tasks.method.vocabulary import Explain, NliForm, Outcome, Verdict
 from fairsay.tasks.models import resident
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.score import views
-from fairsay.tasks.store.workspace import Workspace
-
-Names = str | Sequence[str] | None
-P = ParamSpec("P")
-T = TypeVar("T")
-
-_PLURALS = {"model": "models", "strategy": "strategies", "checker": "checkers"}
 
 
 @dataclass(frozen=True)
@@ -78,28 +67,13 @@ class CheckOptions(TypedDict, total=False):
     models_file: str | Path
 
 
-def _with_excerpt_as_note(function: Callable[P, T]) -> Callable[P, T]:
-    """Show what an error quotes of a user's file. Prefect is done with the error by then."""
-
-    @wraps(function)
-    def noting(*arguments: P.args, **options: P.kwargs) -> T:
-        try:
-            return function(*arguments, **options)
-        except FairsayError as error:
-            if error.excerpt:
-                error.add_note(error.excerpt)
-            raise
-
-    return noting
-
-
 @overload
 def check(texts: str, **options: Unpack[CheckOptions]) -> Result: ...  # type: ignore[overload-overlap]
 @overload
 def check(texts: pd.DataFrame, **options: Unpack[CheckOptions]) -> pd.DataFrame: ...
 @overload
 def check(texts: Iterable[str], **options: Unpack[CheckOptions]) -> list[Result]: ...
-@_with_excerpt_as_note
+@with_excerpt_as_note
 def check(texts: Any, **options: Any) -> Result | list[Result] | pd.DataFrame:
     """Check one text, several, or a DataFrame's rows. The options are those of `fairsay check`.
 
@@ -109,11 +83,11 @@ def check(texts: Any, **options: Any) -> Result | list[Result] | pd.DataFrame:
     explain, explainer = options.pop("explain", None), options.pop("explainer", None)
     if explain not in (None, *get_args(Explain)):
         raise unknown("value of explain", explain, get_args(Explain))
-    settings = RunOptions.of(**{_PLURALS.get(name, name): value for name, value in options.items()})
+    settings = as_options(**options)
     if isinstance(texts, pd.DataFrame):
         if any(shared.values()):
             raise UsageError("For a DataFrame, name the columns: context_column, document_column, question_column.")
-        sheet = Sheet(list(map(str, texts.columns)), texts.astype(object).where(texts.notna(), None).values.tolist())
+        sheet = sheet_of(texts)
     else:
         sheet = of_texts([texts] if isinstance(texts, str) else list(texts), **shared)
     checked = Check.plan(list(columns.items(sheet, settings.layout)), settings, explain, explainer).run(
@@ -137,31 +111,3 @@ def check(texts: Any, **options: Any) -> Result | list[Result] | pd.DataFrame:
 def unload() -> None:
     """Free the model that `check` keeps loaded."""
     resident.unload()
-
-
-@_with_excerpt_as_note
-def run(
-    models: Names = None,
-    corpora: str | Path | Sequence[str | Path] | None = None,
-    strategies: Names = None,
-    *,
-    limit: int | None = None,
-    workspace: str | Path | None = None,
-    **options: Any,
-) -> pd.DataFrame:
-    """Measure models on labelled corpora, as `fairsay run` does, and return that run's rows of `scores`.
-
-    `options` are the command's other flags, such as `study="cot"`, `entail=True` or `max_cost=5`.
-    """
-    given = {"models": models, "corpora": corpora, "strategies": strategies, "limit": limit, "workspace": workspace}
-    if "checker" in options:
-        options["checkers"] = options.pop("checker")
-    done = run_study(RunOptions.of(**given, **options))
-    with views.reading(done.workspace, run=done.id) as connection:
-        scores: pd.DataFrame = connection.sql("from scores order by model, corpus, strategy, head, parser").df()
-    return scores
-
-
-def connect(workspace: str | Path | None = None) -> duckdb.DuckDBPyConnection:
-    """Open a read-only connection to a workspace's views. It can stay open during a run."""
-    return views.connect(Workspace.open(workspace, create=False))

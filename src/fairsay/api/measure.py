@@ -1,0 +1,73 @@
+"""Measuring and fitting checkers from Python. Further keyword arguments are the commands' other flags."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fairsay.api.arguments import Corpora, Names, as_files, as_options, with_excerpt_as_note
+from fairsay.commands.run import run_study
+from fairsay.tasks.score import views
+
+
+@with_excerpt_as_note
+def run(
+    models: Names = None,
+    corpora: Corpora = None,
+    strategies: Names = None,
+    *,
+    limit: int | None = None,
+    workspace: str | Path | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Measure models on labelled corpora, as `fairsay run` does, and return that run's rows of `scores`.
+
+    A corpus is a name, a path or a DataFrame. `options` are such as `study="cot"`, `entail=True` or `max_cost=5`.
+    """
+    with as_files(corpora) as files:
+        given = {"models": models, "corpora": files, "strategies": strategies, "limit": limit, "workspace": workspace}
+        done = run_study(as_options(**given, **options))
+    with views.reading(done.workspace, run=done.id) as connection:
+        scores: pd.DataFrame = connection.sql("from scores order by model, corpus, strategy, head, parser").df()
+    return scores
+
+
+@with_excerpt_as_note
+def calibrate(
+    corpora: Corpora,
+    *,
+    out: str | Path = "panel.json",
+    precision: float | None = None,
+    false_positive_rate: float | None = None,
+    review: float = 0.3,
+    **options: Any,
+) -> pd.DataFrame:
+    """Fit a panel and write its file, as `fairsay calibrate` does, and return its cross-validated figures."""
+    from fairsay.commands.calibrate import calibrate  # scikit-learn would slow the import of all the rest.
+    from fairsay.tasks.fit.thresholds import Target
+
+    with as_files(corpora) as files:
+        target = Target(precision, false_positive_rate, review)
+        return pd.DataFrame(calibrate(as_options(corpora=files, **options), target, Path(out)).cross_validated)
+
+
+@with_excerpt_as_note
+def train(
+    corpora: Corpora,
+    *,
+    out: str | Path,
+    teacher: str | Path | None = None,
+    layer: int | None = None,
+    precision: float | None = None,
+    false_positive_rate: float | None = None,
+    review: float = 0.3,
+    **options: Any,
+) -> pd.DataFrame:
+    """Fit a head and write its file, as `fairsay train` does, and return its cross-validated figures."""
+    from fairsay.commands.train import train
+    from fairsay.tasks.fit.thresholds import Target
+
+    with as_files(corpora) as files:
+        target = Target(precision, false_positive_rate, review)
+        head = train(as_options(corpora=files, **options), target, Path(out), str(teacher) if teacher else None, layer)
+    return pd.DataFrame(head.cross_validated)

@@ -1,0 +1,77 @@
+"""Reading and sharing results from Python. `options` are `checker`, `workspace` and `models_file`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pandas as pd
+
+from fairsay.api.arguments import Names, as_list, as_options
+from fairsay.commands import share
+from fairsay.commands.results import Results
+from fairsay.tasks.run.merge import Imported
+from fairsay.tasks.score import views
+from fairsay.tasks.store.workspace import Workspace
+
+Labels = Mapping[str, str] | None  # Display names, by checker.
+
+
+def connect(workspace: str | Path | None = None) -> duckdb.DuckDBPyConnection:
+    """Open a read-only connection to a workspace's views. It can stay open during a run."""
+    return views.connect(Workspace.open(workspace, create=False))
+
+
+def table(
+    name: str,
+    *,
+    models: Names = None,
+    parser: str | None = None,
+    run: str | None = None,
+    published: bool = False,
+    intervals: bool = False,
+    labels: Labels = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Return one of the papers' tables, or any view, as `fairsay table` prints it."""
+    found = Results(as_options(**options), parser, labels or {}).table(name, as_list(models), run, published, intervals)
+    return pd.DataFrame(found.rows, columns=found.columns)
+
+
+def compare(
+    base: str | Path, new: str | Path, *, parser: str | None = None, fail_if_worse: bool = False, **options: Any
+) -> pd.DataFrame:
+    """Test whether two checkers differ, with a row for each corpus and parser. `difference` is base less new."""
+    comparison = Results(as_options(**options), parser).compare(str(base), str(new))
+    if fail_if_worse:
+        comparison.fail_if_worse()
+    return pd.DataFrame(comparison.results)
+
+
+def report(
+    out: str | Path = "fairsay-report.html", *, parser: str | None = None, labels: Labels = None, **options: Any
+) -> Path:
+    """Write the report, and return its path."""
+    return Results(as_options(**options), parser, labels or {}).report(Path(out))
+
+
+def figures(
+    out: str | Path = "figures",
+    *,
+    format: str = "pdf",
+    parser: str | None = None,
+    labels: Labels = None,
+    **options: Any,
+) -> list[Path]:
+    """Write the figures to a folder, and return their paths."""
+    return Results(as_options(**options), parser, labels or {}).figures(Path(out), format)
+
+
+def export(out: str | Path, *, runs: Names = None, **options: Any) -> dict[str, str]:
+    """Write runs, by default all, to a zip file. Returns the licence of each corpus whose text is inside."""
+    return share.export(as_options(**options), as_list(runs), Path(out))
+
+
+def import_(file: str | Path, **options: Any) -> Imported:
+    """Merge an exported file into the workspace, and return the numbers of new runs, new calls and conflicts."""
+    return share.import_(as_options(**options), Path(file))

@@ -1,0 +1,101 @@
+"""`table`, `compare`, `figures` and `report`: reading a workspace's results."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fairsay.tasks.files.atomic import atomically
+from fairsay.tasks.method.errors import GateError, UsageError
+from fairsay.tasks.plan.options import RunOptions
+from fairsay.tasks.report import choices, queries
+from fairsay.tasks.report.tables import Table
+from fairsay.tasks.score import views
+from fairsay.tasks.store.database import Connection
+from fairsay.tasks.store.workspace import Workspace
+
+
+class Comparison(NamedTuple):
+    """Two checkers in words, and one result for each corpus and parser."""
+
+    sides: dict[str, str]
+    results: list[dict[str, Any]]
+
+    def fail_if_worse(self) -> None:
+        """Raise where the second checker is worse beyond noise. An item that it gave no verdict counts as wrong."""
+        worse = [result for result in self.results if result["differs"] and result["difference"] > 0]
+        if worse:
+            places = ", ".join(f"{result['corpus']} ({result['parser']})" for result in worse)
+            raise GateError(f"The second checker is worse beyond noise on {places}.")
+
+
+@dataclass(frozen=True)
+class Results:
+    """A workspace's results, for the checkers in `options` if it names any. `labels` gives display names."""
+
+    options: RunOptions
+    parser: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+    def table(self, name: str, models: Sequence[str], run: str | None, published: bool, intervals: bool) -> Table:
+        """Fetch one of the papers' tables, or any view."""
+        with self._reading(published) as connection:
+            table = queries.view(connection, name, models, self.parser, run)
+            return choices.with_intervals(connection, name, table, self.parser) if intervals else table
+
+    def compare(self, base: str, new: str) -> Comparison:
+        """Test whether two checkers differ on their shared items."""
+        from fairsay.tasks.report import compare
+
+        with self._reading(needs_results=True) as connection:
+            a, b = self._find(connection, base), self._find(connection, new)
+            results = compare.compare(connection, a["checker_id"], b["checker_id"], self.parser)
+        return Comparison({"a": compare.describe(a), "b": compare.describe(b)}, results)
+
+    def report(self, out: Path) -> Path:
+        """Write the report, and return its path."""
+        from fairsay.tasks.report import html
+
+        if out.suffix.lower() not in (".html", ".htm"):
+            raise UsageError(f"The report is HTML, so {out} should end in .html.")
+        with self._reading(published=True, needs_results=True) as connection:
+            return _write(out, html.render(connection, self.parser or "paper").encode())
+
+    def figures(self, folder: Path, form: str) -> list[Path]:
+        """Write the figures, and return their paths."""
+        from fairsay.tasks.report.figures import draw_all
+
+        with self._reading(needs_results=True) as connection:
+            paths = [_write(folder / f"{drawn.name}.{form}", drawn.as_bytes(form)) for drawn in draw_all(connection)]
+        if not paths:
+            raise UsageError("There is nothing to draw yet. Run a corpus other than the sample.")
+        return paths
+
+    @contextmanager
+    def _reading(self, published: bool = False, needs_results: bool = False) -> Iterator[Connection]:
+        workspace = Workspace.open(self.options.workspace, create=False)
+        with views.reading(workspace, parser=self.parser, published="yes" if published else None) as connection:
+            if needs_results and not connection.sql("from verdicts limit 1").fetchall():
+                raise UsageError("This workspace has no results yet. Start with `fairsay run`.")
+            if self.options.checkers or self.labels:
+                shown = [self._find(connection, name)["checker_id"] for name in self.options.checkers]
+                labels = {self._find(connection, name)["checker_id"]: label for name, label in self.labels.items()}
+                choices.show_only(connection, shown, labels)
+            yield connection
+
+    def _find(self, connection: Connection, name: str) -> dict[str, Any]:
+        from fairsay.tasks.plan.named import stored_id  # These two would slow the start of every table.
+        from fairsay.tasks.report.compare import find_checker
+
+        workspace = Workspace.open(self.options.workspace, create=False)
+        return find_checker(connection, stored_id(name, self.options, workspace))
+
+
+def _write(path: Path, content: bytes) -> Path:
+    try:
+        with atomically(path) as draft:
+            draft.write_bytes(content)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+    return path

@@ -1,0 +1,51 @@
+"""A file of another system's verdicts as a checker."""
+
+import logging
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fairsay.tasks.classify.predictions import keys_of, read_predictions
+from fairsay.tasks.ingest.splits import read_items
+from fairsay.tasks.method.checkers import Checker
+from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.method.hashing import file_sha256
+from fairsay.tasks.method.heads import PredictionHead
+from fairsay.tasks.method.model import Model, ModelSpec
+from fairsay.tasks.method.steps import CLASSIFIER, Step
+from fairsay.tasks.method.vocabulary import Kind
+from fairsay.tasks.plan.options import RunOptions
+from fairsay.tasks.store.selection import Selection
+
+log = logging.getLogger(__name__)
+
+
+def prediction_checkers(options: RunOptions, kinds: Collection[Kind]) -> list[Checker]:
+    """Make the file's checker for each kind of item. Its identity is the file's content."""
+    path = Path(options.predictions).resolve()
+    if not path.is_file():
+        raise UsageError(f"There is no file of predictions at {options.predictions}.")
+    read_predictions(str(path))  # A mistake in it is refused before anything runs.
+    facts = {"backend": "predictions", "predictions": file_sha256(path)}
+    model = Model(options.name or path.stem, ModelSpec(model=f"predictions:{path}"), facts, path.parent)
+    checkers = []
+    for kind in sorted(kinds):
+        fields = ("item_id", "text", "context") if kind == "pair" else ("item_id", "text")
+        step = Step(model, CLASSIFIER, kind, tuple((name, f"{{{name}}}") for name in fields))
+        checkers.append(Checker(model.name, "predictions", PredictionHead(), step))
+    return checkers
+
+
+def count_matches(path: str, selections: Sequence[Selection]) -> None:
+    """Say how many of the file's rows match no item of the corpora, and how many selected items have no row."""
+    rows = read_predictions(path)
+    matched, without_row = set(), 0
+    for selection in selections:
+        selected = read_items(selection)
+        for item_id, item in read_items(replace(selection, limit=None)).items():
+            keys = rows.keys() & keys_of(item_id, item.text, item.context)
+            matched |= keys
+            without_row += not keys and item_id in selected
+    without_item = sum(len(rows[key]) for key in rows.keys() - matched)
+    level = logging.WARNING if without_item or without_row else logging.INFO
+    log.log(level, "%d rows of %s match no item, and %d items have no row.", without_item, path, without_row)

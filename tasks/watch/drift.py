@@ -1,0 +1,78 @@
+"""Whether an endpoint's model has changed behind its name, found by asking a small fixed sample again."""
+
+import uuid
+from dataclasses import dataclass, field
+
+from fairsay.tasks.ingest import splits
+from fairsay.tasks.method.checkers import Checker
+from fairsay.tasks.method.errors import FairsayError
+from fairsay.tasks.method.heads import LanguageModelHead
+from fairsay.tasks.plan.repeats import with_facts
+from fairsay.tasks.plan.study import make_plan
+from fairsay.tasks.run.private import Work, prepared
+from fairsay.tasks.run.stages import WITHOUT_PREFECT
+from fairsay.tasks.run.state import UnfinishedRunError
+from fairsay.tasks.store import database
+from fairsay.tasks.store.workspace import SEED
+from fairsay.tasks.watch.discovery import Candidate
+from fairsay.tasks.watch.settings import WatchSettings
+
+
+@dataclass
+class Drift:
+    """What has changed, by model, with what the asking cost and why any model could not be asked."""
+
+    changes: dict[str, str] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    cost: float = 0
+
+
+def find_drift(candidates: list[Candidate], settings: WatchSettings) -> Drift:
+    """Ask each endpoint's first strategy about the first items of the first corpus, within the tick's budget."""
+    drift = Drift()
+    for candidate in candidates:
+        if settings.max_cost and drift.cost >= settings.max_cost:
+            break
+        try:
+            _ask_again(candidate, settings, drift)
+        except FairsayError as error:
+            drift.problems.append(f"{candidate.name}: {error}")
+            drift.cost += (error.run.account.cost or 0) if isinstance(error, UnfinishedRunError) else 0
+    return drift
+
+
+def _ask_again(candidate: Candidate, settings: WatchSettings, drift: Drift) -> None:
+    plan = make_plan(candidate.options)
+    limit = min(settings.drift_items, plan.options.limit or settings.drift_items)
+    selection = splits.select(plan.workspace, next(iter(plan.corpora)), plan.options.split, limit)
+    earlier = next(
+        (checker for checker in plan.checkers if checker.kind in selection.kinds and _is_hosted(checker)), None
+    )
+    if earlier is None:  # A local model's weights are part of its identity.
+        return
+    items = [item for item in splits.read_items(selection).values() if item.kind == earlier.kind]
+    [today] = with_facts([earlier], fresh=uuid.uuid4().hex)
+    options = plan.options.model_copy(update={"max_cost": settings.max_cost and settings.max_cost - drift.cost})
+    with prepared(plan.workspace, items, [earlier, today]) as work:
+        drift.cost += work.run(str(uuid.uuid4()), options, WITHOUT_PREFECT).account.cost or 0
+        before, after = work.judgements(earlier), work.judgements(today)
+        new_names = _served_by(work, today) - _served_by(work, earlier)
+    changed = sum(before[place]["robust"].verdict != after[place]["robust"].verdict for place in before)
+    if new_names or changed >= settings.drift_share * len(items):
+        served = f", and the endpoint now names it {', '.join(sorted(new_names))}" if new_names else ""
+        drift.changes[candidate.name] = (
+            f"{candidate.name} seems to have changed behind its name: {changed} of {len(items)} verdicts "
+            f"differ{served}. `fairsay run --fresh` measures it anew."
+        )
+
+
+def _is_hosted(checker: Checker) -> bool:
+    return isinstance(checker.head, LanguageModelHead) and checker.chain[-1].model.spec.backend == "openai"
+
+
+def _served_by(work: Work, checker: Checker) -> set[str]:
+    prefix = f"{checker.chain[-1].model.identity}-"
+    paths = [part.path for store in work.workspace.call_stores for part in store.parts("calls", prefix)]
+    calls = database.read(work.workspace.root / "calls" / SEED, *paths)
+    with database.connect() as db:
+        return {name for (name,) in db.sql(f"select distinct served_by from {calls}").fetchall() if name}
