@@ -21,7 +21,7 @@ from tests.support import SHARED, replay
 TEST_LIMITS = {"sbic": 1000, "stereoset": 200}
 RECIPE = ["health", "hsd", "sbic", "toxigen", "creak", DATA / "everyday.jsonl"]
 RECIPE_LIMIT = "--limit=400"
-LABELS = {"climate": 907, "health": 1008, "hsd": 800, "sbic": 400, "toxigen": 1100}  # For a corpus's own head.
+LABELS = {"climate": 907, "health": 1007, "hsd": 800, "sbic": 400, "toxigen": 1100}  # For a corpus's own head.
 SHARES = (0, 0.1, 0.2, 0.3, 0.5, 1)
 
 

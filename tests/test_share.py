@@ -15,7 +15,7 @@ from tests.endpoint import claim, error, plausible
 from tests.support import write_corpus, write_models
 from tests.test_combined import checker_id
 
-TABLES = ["from scores", "from leaderboard", "from outcomes", "select * exclude (call_keys) from traces order by all"]
+TABLES = ["from scores", "from leaderboard", "from outcomes", "select * exclude (error) from traces order by all"]
 
 
 def tables(app, workspace):

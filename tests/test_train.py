@@ -67,12 +67,13 @@ def test_a_split_column_decides(app):
 
 def test_the_training_splits_hold_no_test_text(app, shared):
     corpora = [f"--corpus={name}" for name in ("health", "hsd", "sbic", "toxigen", "creak")]
+    app("ingest", "--corpus", "climate", "--data", shared / "data")
     rows = app("ingest", *corpora, "--split", "train", "--data", shared / "data", "--format", "json").rows
     counts = {row["corpus"]: row["n"] for row in rows}
-    assert (counts["creak"], counts["creak:train"], counts["health:train"]) == (1371, 10176, 1008)
+    assert (counts["creak"], counts["creak:train"], counts["health:train"]) == (1371, 10176, 1007)
     assert counts["toxigen:train"] <= 8960 - 174
-    query = "from items a join items b on a.corpus = b.corpus || ':train' and trim(lower(a.text)) = trim(lower(b.text))"
-    assert app.sql(query) == []
+    texts = "select trim(lower(text)) from items where corpus {} '%:train'"
+    assert app.sql(f"{texts.format('like')} intersect {texts.format('not like')}") == []
 
 
 @pytest.mark.parametrize("architecture", ["llama", "qwen3", "gemma2"])

@@ -3,16 +3,16 @@
 A built-in corpus is its test set, so that keeps the plain name.
 """
 
+import json
 import logging
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
 from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.ingest import sources, stage
-from fairsay.tasks.ingest.catalogue import catalogue
+from fairsay.tasks.ingest.catalogue import DATA, catalogue
 from fairsay.tasks.method.checkers import item_key
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.hashing import code_digest, digest, file_sha256
@@ -25,6 +25,9 @@ log = logging.getLogger(__name__)
 
 Wanted = Literal["all", Split]
 
+# Corpora borrow from each other: SBIC has Stormfront's sentences. These are the hashes of the training texts that are
+# in another corpus's test set, so that a split needs no other download. `benchmarks/overlap.py` writes them.
+OVERLAP = DATA / "overlap.json"
 TEST_SHARE = 0.2
 _NAMES: dict[str, Split] = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 
@@ -99,19 +102,16 @@ def _ingest_training_data(workspace: Workspace, name: str, test: Selection, data
         if is_stored:
             return False
         raise
-    fingerprint = digest(file_sha256(path), test.version, stage.code_version())
+    overlap = json.loads(OVERLAP.read_bytes())
+    fingerprint = digest(file_sha256(path), test.version, overlap, stage.code_version())
     if workspace.has("items", corpus_group(name), fingerprint):
         return False
     items = stage.read_built_in(test.corpus, path, "train")
-    stage.store(workspace, name, fingerprint, _without(items, read_items(test).values()))
+    tested = {text_hash(item.text) for item in read_items(test).values()} | set(overlap)
+    stage.store(workspace, name, fingerprint, [item for item in items if text_hash(item.text) not in tested])
     return True
 
 
-def _without(items: Iterable[Item], test_items: Iterable[Item]) -> list[Item]:
-    """Leave out every text of the test set, whatever its case, spacing and punctuation."""
-
-    def letters(item: Item) -> str:
-        return "".join(filter(str.isalnum, item.text.casefold()))
-
-    tested = set(map(letters, test_items))
-    return [item for item in items if letters(item) not in tested]
+def text_hash(text: str) -> str:
+    """Hash a text, whatever its case, spacing and punctuation."""
+    return digest("".join(filter(str.isalnum, text.casefold())), length=12)

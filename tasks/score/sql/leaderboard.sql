@@ -11,7 +11,8 @@ with ranked as (
     from metrics
     where ablation_of is null
     window places as (
-        partition by corpus, kind, parser order by wilson(accuracy_unseen, n - n_seen, -1) desc nulls last, checker_id asc
+        partition by corpus, kind, parser
+        order by wilson(accuracy_unseen, n - n_seen, -1) desc nulls last, checker_id asc
     )
 ),
 
