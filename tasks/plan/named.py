@@ -82,7 +82,8 @@ def _measured_model(step: StepRecord, options: RunOptions, workspace: Workspace)
 def _same_weights(step: StepRecord, options: RunOptions, workspace: Workspace) -> Model:
     """Find the weights that a head was fitted on, in the number format of this machine or of models.toml."""
     config = config_path(options.models_file)
-    spec = ModelSpec.model_validate(step.spec)
+    # A checker's file is data, so only models.toml can let a model's own code run.
+    spec = ModelSpec.model_validate(step.spec | {"trust_remote_code": False})
     if step.model in read_config(config).get("models", {}):
         stated = find_spec(step.model, config)
         is_same_name = stated.model == spec.model and not stated.revision

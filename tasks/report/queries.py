@@ -73,9 +73,8 @@ def view(connection: Connection, name: str, models: Sequence[str], parser: str |
             raise unknown("model", missing[0], filter(None, known))
         beside = " or checker_id is null" * ("checker_id" in columns)  # Published rows and baselines stay.
         conditions.append(f"(model in ({', '.join(map(literal, models))}){beside})")
-    if any("accuracy" in column for column in columns) and not any(
-        c.endswith(("mark", "warning", "caveat")) for c in columns
-    ):
+    has_marks = any(column.endswith(("mark", "warning", "caveat")) for column in columns)
+    if any("accuracy" in column for column in columns) and not has_marks:
         warn_of_scores(connection)
     return fetch(connection, f"from {name} where {' and '.join(conditions)}")
 
