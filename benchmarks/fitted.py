@@ -18,7 +18,7 @@ from fairsay.tasks.ingest.catalogue import DATA
 from tests.endpoint import Endpoint
 from tests.support import SHARED, replay
 
-TEST_LIMITS = {"sbic": 1000, "stereoset": 200}
+TEST_LIMITS = {"sbic": 1000, "creak": 400, "stereoset": 200}
 RECIPE = ["health", "hsd", "sbic", "toxigen", "creak", DATA / "everyday.jsonl"]
 RECIPE_LIMIT = "--limit=400"
 LABELS = {"climate": 907, "health": 1007, "hsd": 800, "sbic": 400, "toxigen": 1100}  # For a corpus's own head.

@@ -6,11 +6,11 @@ from statsmodels.stats.multitest import multipletests
 from tabulate import tabulate
 
 import fairsay
-from fairsay.tasks.report.html import NAME
 from fairsay.tasks.report.statistics import share_interval
 
 CLAIM_CORPORA = ["climate", "health", "hsd", "sbic", "toxigen"]
 ENTAILED = " + entailment"
+NAME = f"strategy || if(head = 'entailment', '{ENTAILED}', '') as name"
 CLAIM_ROWS = ["zero-cls", *(name + head for name in ("few-fp+zero-cls", "few-fp+few-cls") for head in ("", ENTAILED))]
 PAIR_ROWS = ["jump-to-conclusion", "analyze-only", "analyze-and-summarize"]
 # What the papers claim, as the first checker against the second.

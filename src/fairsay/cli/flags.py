@@ -46,7 +46,10 @@ def _option(name: str) -> Any:
     least = None
     if field.annotation is int:
         least = 0 if name == "header_row" else 1
-    return Option(f"--{_SINGULAR.get(name, name).replace('_', '-')}", help=text, min=least, show_default=False)
+    flag = f"--{_SINGULAR.get(name, name).replace('_', '-')}"
+    return Option(
+        flag, help=text, min=least, show_default=False, metavar="<unilc|cot|NAME>" if name == "study" else None
+    )
 
 
 def _parameter(name: str) -> inspect.Parameter:
