@@ -15,10 +15,11 @@ from benchmarks.harness import FAIRSAY
 from benchmarks.recorded import PORT
 from benchmarks.study import CLAIM_CORPORA, interval, show
 from fairsay.tasks.ingest.catalogue import DATA
+from fairsay.tasks.store.workspace import Workspace
 from tests.endpoint import Endpoint
 from tests.support import SHARED, replay
 
-TEST_LIMITS = {"sbic": 1000, "creak": 400, "stereoset": 200}
+TEST_LIMITS = {"sbic": 1000, "stereoset": 200}
 RECIPE = ["health", "hsd", "sbic", "toxigen", "creak", DATA / "everyday.jsonl"]
 RECIPE_LIMIT = "--limit=400"
 LABELS = {"climate": 907, "health": 1007, "hsd": 800, "sbic": 400, "toxigen": 1100}  # For a corpus's own head.
@@ -141,5 +142,6 @@ TABLES = {table.__name__: table for table in (claims, further, groups, escalatio
 
 if __name__ == "__main__":
     os.environ |= {"FAIRSAY_WORKSPACE": sys.argv[1], "FAIRSAY_DATA": str(SHARED / "data")}
+    Workspace.open(sys.argv[1])  # Before `heads/` is made, as a folder with other files is refused.
     for name in sys.argv[2:] or TABLES:
         TABLES[name]()

@@ -1,16 +1,19 @@
 """A user's items through checkers. Only the calls are kept, in `private/`; the rest is rebuilt for free."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fairsay.tasks.calls.jobs import Job
+from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.ingest import stage as ingest
 from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.heads import ByParser
 from fairsay.tasks.method.steps import Step
 from fairsay.tasks.method.vocabulary import Item
+from fairsay.tasks.plan.estimate import estimate
 from fairsay.tasks.plan.explain import Explainer
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.run.stages import Stages, run_checkers
@@ -19,6 +22,8 @@ from fairsay.tasks.score.judgements import judgements
 from fairsay.tasks.store import database, rows
 from fairsay.tasks.store.selection import Selection
 from fairsay.tasks.store.workspace import PRIVATE, Workspace
+
+log = logging.getLogger(__name__)
 
 CORPUS = "your text"
 
@@ -54,6 +59,12 @@ class Work:
                     run_checkers(run, stages, self.explainer.checkers, [to_explain], scored)
             return run
 
+    def estimate(self) -> Account:
+        """Count the calls as if every text were escalated and explained, as only the run shows which are."""
+        if self.explainer or any(checker.head.name == "cascade" for checker in self.checkers):
+            log.info("This estimate is the most that it can take: it has every text escalated or explained.")
+        return estimate(self.workspace, self.all_checkers, [self.selection])
+
     def judgements(self, checker: Checker) -> dict[int, ByParser]:
         """Return a checker's judgements, by the place of each item among those given."""
         return {
@@ -79,6 +90,9 @@ class Work:
     def _places(self) -> dict[str, int]:
         with database.connect() as db:
             return dict(db.sql(f"select item_id, slices['place']::bigint from ({self.selection.query})").fetchall())
+
+
+Evaluate = Callable[[Work, RunOptions, Workspace], object]  # What runs the stages, in a flow or outside one.
 
 
 @contextmanager

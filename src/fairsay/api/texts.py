@@ -9,13 +9,14 @@ from typing import Any, TypedDict, Unpack, get_args, overload
 import pandas as pd
 
 from fairsay.api.arguments import as_options, sheet_of, with_excerpt_as_note
-from fairsay.commands.check import Check
+from fairsay.commands.evaluate import evaluate
 from fairsay.tasks.files import columns
 from fairsay.tasks.files.export import result_names
 from fairsay.tasks.files.sheet import of_texts
 from fairsay.tasks.method.errors import UsageError, unknown
 from fairsay.tasks.method.vocabulary import Explain, NliForm, Outcome, Verdict
 from fairsay.tasks.models import resident
+from fairsay.tasks.run.check import Check
 
 
 @dataclass(frozen=True)
@@ -90,9 +91,8 @@ def check(texts: Any, **options: Any) -> Result | list[Result] | pd.DataFrame:
         sheet = sheet_of(texts)
     else:
         sheet = of_texts([texts] if isinstance(texts, str) else list(texts), **shared)
-    checked = Check.plan(list(columns.items(sheet, settings.layout)), settings, explain, explainer).run(
-        keep_loaded=True
-    )
+    planned = Check.plan(list(columns.items(sheet, settings.layout)), settings, explain, explainer)
+    checked = planned.run(evaluate, keep_loaded=True)
     if checked.problem:
         if checked.has_failed:
             raise checked.problem

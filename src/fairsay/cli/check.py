@@ -44,8 +44,9 @@ def check(
     form: flags.OutputFormat = "text",
 ) -> None:
     """Check your own text, and say why."""
-    from fairsay.commands.check import Check
+    from fairsay.commands.evaluate import evaluate
     from fairsay.tasks.files import columns, export
+    from fairsay.tasks.run.check import Check
 
     sheet = _read(texts or [], file, options, {"context": context, "document": document, "question": question})
     sheet.rows = sheet.rows[:limit]
@@ -58,7 +59,7 @@ def check(
     if dry_run:
         print_estimate(planned.estimate(), form)
         return
-    checked = planned.run()
+    checked = planned.run(evaluate)
     if checked.problem and checked.has_failed:
         raise checked.problem  # An output with no verdict in it must not replace an earlier one.
     results = export.with_results(sheet, checked.columns, checked.rows)

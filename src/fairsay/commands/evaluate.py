@@ -4,8 +4,6 @@ import logging
 import uuid
 
 from fairsay.deployments.session import prefect_api
-from fairsay.tasks.calls.meter import Account
-from fairsay.tasks.plan.estimate import estimate
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.plan.study import require_runner
 from fairsay.tasks.run.private import Work
@@ -23,15 +21,8 @@ def evaluate(work: Work, options: RunOptions, workspace: Workspace) -> None:
     if work.size <= FEW and options.runner == "local":
         work.run(str(uuid.uuid4()), options, WITHOUT_PREFECT)
         return
-    log.info("%s", estimate_work(work).forecast)
+    log.info("%s", work.estimate().forecast)
     with prefect_api(workspace):
         from fairsay.flows.check import check
 
         log.info("%s.", check(work, options).account.summary)
-
-
-def estimate_work(work: Work) -> Account:
-    """Count the calls as if every text were escalated and explained, as only the run shows which are."""
-    if work.explainer or any(checker.head.name == "cascade" for checker in work.checkers):
-        log.info("This estimate is the most that it can take: it has every text escalated or explained.")
-    return estimate(work.workspace, work.all_checkers, [work.selection])

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fairsay.commands.evaluate import estimate_work, evaluate
 from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.errors import FairsayError
@@ -14,7 +13,7 @@ from fairsay.tasks.method.vocabulary import Explain, Item
 from fairsay.tasks.plan.choose import choose_checkers
 from fairsay.tasks.plan.explain import Explainer, choose_explainer
 from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.run.private import Work, prepared
+from fairsay.tasks.run.private import Evaluate, Work, prepared
 from fairsay.tasks.run.state import UnfinishedRunError
 from fairsay.tasks.store.workspace import Workspace
 
@@ -78,9 +77,9 @@ class Check:
         if not any(self.items):
             return Account()
         with prepared(self.workspace, self.items, self.checkers, self.explainer) as work:
-            return estimate_work(work)
+            return work.estimate()
 
-    def run(self, *, keep_loaded: bool = False) -> Checked:
+    def run(self, evaluate: Evaluate, *, keep_loaded: bool = False) -> Checked:
         """Check the items. Rows whose calls failed keep their place, with the outcome `error`."""
         judged: dict[int, Judgement] = {}
         explained: dict[int, Judgement] = {}
