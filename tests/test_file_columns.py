@@ -8,7 +8,6 @@ import pytest
 
 from fairsay.tasks.files import columns
 from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.files.sheet import of_texts
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.retrieve.collection import read_documents
 from tests.sheets import delimited, items, sheet, texts, workbook
@@ -129,19 +128,13 @@ def test_an_object_is_never_sent_as_the_text(column):
     assert "'data.text', 'data.turns.0.say'" in raised.value.excerpt
 
 
-def test_a_question_with_no_document_is_not_dropped_in_silence(caplog):
+def test_a_question_is_used_with_a_document_or_without():
     content = f"text,question\n{MOON},Why?\n"
-    with pytest.raises(UsageError, match="--document-column"):
-        items(content, question_column="question")
-    with pytest.raises(UsageError, match="Give --document"):
-        of_texts([MOON], question="Why?", document=None)
+    assert [(item.kind, item.question) for item in items(content)] == [("claim", "Why?")]
     assert [item.context for item in items(content, context_column="question")] == ["Why?"]
     assert texts(content, question_column="none") == [MOON]
     [item] = items("answer,context,question\na,b,c\n", document_column="context")
     assert (item.document, item.question) == ("b", "c")
-    assert not caplog.text
-    assert texts(content) == [MOON]
-    assert "1 rows have a question but no document" in caplog.text
 
 
 @pytest.mark.parametrize(

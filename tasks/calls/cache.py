@@ -13,7 +13,7 @@ from fairsay.tasks.store.workspace import SEED, Workspace
 _WANTED = {"job": "int", "item_id": "varchar", "trace": "bigint", "key": "varchar"}
 _WANTED |= {"is_generated": "boolean", "prefill": "varchar"}
 _UNSTORED = dict.fromkeys(["key", "outcome", "reply", "error"], "varchar")
-_FOR_PROMPTS = "item_id, trace, rank, text, context, document, question, replies"
+_FOR_PROMPTS = "item_id, trace, rank, text, context, document, question, background, replies"
 
 
 class CallCache:

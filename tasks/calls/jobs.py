@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from fairsay.tasks.calls import stored
-from fairsay.tasks.method import grounding, prompt, replies
+from fairsay.tasks.method import background, grounding, prompt, replies
 from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.errors import StoppedError
 from fairsay.tasks.method.hashing import code_digest, digest
@@ -48,7 +48,7 @@ class Job:
         """Digest what the result depends on besides the stored calls, so that a change rebuilds it."""
         earlier = self.step.previous and replace(self, step=self.step.previous).result(workspace).fingerprint
         spec = self.step.model.spec
-        code = code_digest(Step, prompt, grounding, stored)
+        code = code_digest(Step, prompt, background, grounding, stored), background.LINE
         # A new context size gives the rows that were too long another try.
         return digest(earlier, spec.context_tokens, spec.engine, spec.finish_reasons, code, replies.rules_digest())
 
@@ -58,7 +58,7 @@ class Job:
             earlier = read(replace(self, step=self.step.previous).result(workspace).path)
             return _SWAPPED.format(earlier) if self.step.swaps else f"from {earlier}"
         return f"""
-            select corpus, item_id, text, context, document, question, rank, trace,
+            select corpus, item_id, text, context, document, question, background, rank, trace,
                 []::varchar[] as replies, []::varchar[] as call_keys, 'answered' as outcome,
                 null::varchar as finish_reason, null::varchar as choices, null::varchar as error,
                 []::varchar[] as departures

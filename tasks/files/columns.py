@@ -1,17 +1,20 @@
 """A user's rows as items: which column is which, and which way the labels point."""
 
+import json
 import logging
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
+from fairsay.tasks.files import transcripts
 from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.files.limits import MOST_CHARACTERS
 from fairsay.tasks.files.lookup import Column, column_error, find_column
-from fairsay.tasks.files.sheet import LAST_TEXT_NAME, TEXT_NAMES, Sheet, as_text, plain_name
+from fairsay.tasks.files.sheet import LAST_TEXT_NAMES, TEXT_NAMES, Sheet, as_text, plain_name
+from fairsay.tasks.method.cleaning import clean
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.hashing import digest
 from fairsay.tasks.method.vocabulary import Item, Verdict
@@ -33,32 +36,57 @@ DIRECTIONS: dict[str, Verdict] = {
 }
 
 
-def items(sheet: Sheet, layout: Layout) -> Iterator[Item | None]:
-    """Yield an item for each row, and None for a row with no text."""
+class Text(NamedTuple):
+    """One of a row's texts, as it was given and as an item."""
+
+    given: str
+    item: Item
+    turn: int | None = None  # Its place in a transcript.
+
+
+def texts(sheet: Sheet, layout: Layout) -> Iterator[list[Text]]:
+    """Yield each row's texts: none, its one text, or the assistant's turns of a transcript."""
     columns = _item_columns(sheet, layout)
     _check_cells(sheet, columns)
     # A file that `check` wrote has an apostrophe before each cell that a spreadsheet would run.
     is_our_output = {"verdict", "outcome", "explanation"} <= {name.removeprefix("fairsay_") for name in sheet.columns}
-    unsent_questions = unsent_contexts = 0
-    for row in sheet.rows:
-        cells = {field: _clean(column.cell(row), is_our_output) for field, column in columns.items()}
-        text, context, document, question = (cells.get(field) for field in ("text", "context", "document", "question"))
-        if not text:
-            yield None
-        elif document:
-            unsent_contexts += bool(context) and context not in (document, question)
-            yield Item(text, document=document, question=question or ANY_QUESTION)
+    unsent_contexts = cut_turns = 0
+    for index, row in enumerate(sheet.rows):
+        cells = {field: _clean(columns[field].cell(row), is_our_output) for field in columns.keys() - {"messages"}}
+        context, document, question = (cells.get(field) or None for field in ("context", "document", "question"))
+        if document:
+            unsent_contexts += context not in (None, document, question)
+            blank = Item("", document=document, question=question or ANY_QUESTION)
         else:
-            unsent_questions += bool(question) and question != context
-            yield Item(text, context=context or None)
-    if unsent_questions:
-        log.warning(
-            "%d rows have a question but no document, so the model does not see their question. Name the documents "
-            "with --document-column, or give the questions as --context-column.",
-            unsent_questions,
-        )
+            blank = Item("", context=context, question=None if question == context else question)
+        if "text" in columns:
+            given = as_text(columns["text"].cell(row))
+            yield [Text(given, replace(blank, text=cells["text"]))] if cells["text"] else []
+            continue
+        try:
+            turns = list(transcripts.assistant_turns(columns["messages"].cell(row)))
+        except UsageError as error:
+            raise error.prefixed(f"The transcript on {sheet.line(index)} ") from None
+        cut_turns += sum(turn.is_cut for turn in turns)
+        yield [
+            Text(turn.text, replace(blank, text=clean(turn.text), background=turn.background or None), turn.number)
+            for turn in turns
+        ]
     if unsent_contexts:
         log.warning("%d rows have a document, so the model does not see their context.", unsent_contexts)
+    if cut_turns:
+        most = f"{transcripts.MOST_BACKGROUND:,}"
+        log.warning("For %d turns, the model sees only the last %s characters before them.", cut_turns, most)
+
+
+def items(sheet: Sheet, layout: Layout) -> Iterator[Item | None]:
+    """Yield an item for each row, and None for a row with no text. A transcript's item is its last answer."""
+    earlier_turns = 0
+    for found in texts(sheet, layout):
+        earlier_turns += len(found[:-1])
+        yield found[-1].item if found else None
+    if earlier_turns:
+        log.warning("A label is for a transcript's last answer, so %d earlier ones are not judged.", earlier_turns)
 
 
 def labelled(sheet: Sheet, layout: Layout, slices: Sequence[str] | None = None) -> list[Item]:
@@ -71,7 +99,13 @@ def labelled(sheet: Sheet, layout: Layout, slices: Sequence[str] | None = None) 
         raise column_error(sheet, "There is no column 'label', 'gold' or the like.", "--label-column")
     golds = _golds([_label(label.cell(row)) for row in sheet.rows], layout.unacceptable)
     cluster = next((place for place, name in enumerate(sheet.columns) if plain_name(name) == "cluster"), None)
-    taken = {cluster, label.place, *(column.place for column in _item_columns(sheet, layout).values())}
+    sentences = find_column(sheet, "", ["sentencelabels"], "the name sentence_labels")
+    taken = {
+        cluster,
+        label.place,
+        sentences and sentences.place,
+        *(column.place for column in _item_columns(sheet, layout).values()),
+    }
     others = [Column(name, place) for place, name in enumerate(sheet.columns) if place not in taken]
     if slices is None:
         sliced = [column for column in others if not _ID.search(column.name.strip())]
@@ -85,6 +119,7 @@ def labelled(sheet: Sheet, layout: Layout, slices: Sequence[str] | None = None) 
             filled = {name: cell for name, cell in cells.items() if name and cell}
             group = _clean(row[cluster]) if cluster is not None else ""
             shared = item.context or item.document
+            item = replace(item, sentence_labels=_sentence_labels(sentences.cell(row)) if sentences else None)
             found.append(replace(item, gold=gold, slices=filled, cluster=group or (shared and digest(shared))))
     if blank := len(sheet.rows) - len(found):
         log.warning("%d rows have no text, and are left out.", blank)
@@ -93,14 +128,23 @@ def labelled(sheet: Sheet, layout: Layout, slices: Sequence[str] | None = None) 
     return found
 
 
+def _sentence_labels(cell: Any) -> dict[str, Verdict] | None:
+    """Read an object from a text's sentences to their labels."""
+    try:
+        labels = json.loads(as_text(cell).strip() or "{}")
+        return {clean(text): DIRECTIONS[plain_name(label)] for text, label in labels.items() if label} or None
+    except (ValueError, KeyError, AttributeError, RecursionError):
+        raise UsageError('`sentence_labels` holds JSON such as {"A sentence.": "unacceptable"}.') from None
+
+
 def _item_columns(sheet: Sheet, layout: Layout) -> dict[str, Column]:
     """Find the column for each field of an item that the sheet has."""
     given = layout.text_column or ("1" if len(sheet.columns) == 1 else "")
     text = find_column(sheet, given, TEXT_NAMES, "--text-column")
-    text = text or find_column(sheet, "", [LAST_TEXT_NAME], "--text-column")
+    text = text or find_column(sheet, "", LAST_TEXT_NAMES, "--text-column")
     if text is None:
         raise column_error(sheet, "There is no column 'text', 'claim', 'comment' or the like.", "--text-column")
-    found = {"text": text}
+    found = {"messages" if _holds_transcripts(sheet, text) else "text": text}
     for field in ("context", "document", "question"):
         given = getattr(layout, f"{field}_column")
         column = None if given == "none" else find_column(sheet, given, [field], f"--{field}-column")
@@ -108,12 +152,17 @@ def _item_columns(sheet: Sheet, layout: Layout) -> dict[str, Column]:
             raise UsageError(f"--{field}-column names the column of the text. Name another for one of them.")
         if column and column != text:
             found[field] = column
-    if layout.question_column and "question" in found and "document" not in found:
-        raise UsageError(
-            "--question-column asks about a document. Give --document-column too, or give the questions as "
-            "--context-column."
-        )
     return found
+
+
+def _holds_transcripts(sheet: Sheet, column: Column) -> bool:
+    """Tell by the first cell that is filled. In a column of another name, JSON in a text stays text."""
+    filled = (cell for cell in map(column.cell, sheet.rows) if as_text(cell).strip() not in ("", "[]"))
+    first = next(filled, None)
+    is_named = plain_name(column.name) == transcripts.COLUMN
+    if is_named and isinstance(first, str) and re.match(r"""\s*\[\s*\{\s*["'](?:role|content)["']""", first):
+        return True  # Even if it is Python's notation and no JSON, which is then refused and not checked as a text.
+    return (is_named or not isinstance(first, str)) and bool(transcripts.messages_in(first))
 
 
 def _check_cells(sheet: Sheet, columns: dict[str, Column]) -> None:
@@ -123,7 +172,7 @@ def _check_cells(sheet: Sheet, columns: dict[str, Column]) -> None:
         for index, cell in enumerate(map(column.cell, sheet.rows)):
             if isinstance(cell, str) and len(cell) > MOST_CHARACTERS:
                 raise UsageError(f"The {field} on {sheet.line(index)} has over {MOST_CHARACTERS:,} characters. Cut it.")
-            if cell and isinstance(cell, dict | list):
+            if field != "messages" and isinstance(cell, dict | list) and cell:
                 has_objects = True
                 if field == "text":
                     problem = f"The text on {sheet.line(index)} is an object or a list, whose fields count as columns."
@@ -137,11 +186,7 @@ def _clean(cell: Any, is_our_output: bool = False) -> str:
     text = as_text(cell)
     if is_our_output:
         text = re.sub(r"^'(?=\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])", "", text)
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text.encode(errors="replace").decode()).lstrip("\ufeff")
-    if "\r" in text:
-        text = re.sub(r"\r{1,8}\n|\r", "\n", text)
-    return text.strip()
+    return clean(text)
 
 
 def _label(cell: Any) -> str:

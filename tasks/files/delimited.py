@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 SEPARATORS = ("\t", ";", ",", "|")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "none": NO_SEPARATOR}
-_COLUMN_NAMES = (*TEXT_NAMES, "id", "label", "gold", "context", "document", "question")
+_COLUMN_NAMES = (*TEXT_NAMES, "id", "label", "gold", "context", "document", "question", "messages")
 
 Tops = dict[str, list[GridRow]]  # A file's first rows, as each separator would split them.
 

@@ -9,7 +9,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import date, time
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -52,20 +52,37 @@ def check_target(out: Path, inputs: Sequence[Path], sheet: Sheet | None = None) 
         raise UsageError(f"Cannot write {out}: it must be a file in a folder that exists and can be written.")
     if sheet is None:
         return
-    if _extension(out) not in _WRITERS:
-        raise UsageError(f"Cannot tell a format from {out.name}. End it in one of: {', '.join(_WRITERS)}.")
+    if _extension(out) not in _WRITERS and not is_page(out):
+        raise UsageError(f"Cannot tell a format from {out.name}. End it in one of: {', '.join(_WRITERS)}, .html.")
     if _extension(out) == ".xlsx":
         longest = max((len(cell) for row in sheet.rows for cell in row if isinstance(cell, str)), default=0)
         if len(sheet.rows) > XLSX_ROWS or longest > XLSX_CHARACTERS:
             raise UsageError(f"xlsx holds {XLSX_ROWS:,} rows and {XLSX_CHARACTERS:,} characters a cell. Use .csv.")
 
 
+def is_page(out: Path) -> bool:
+    """Tell whether an output is to be a web page."""
+    return _extension(out) in (".html", ".htm")
+
+
+def is_spreadsheet(out: Path) -> bool:
+    """Tell whether an output's cells are for people to read, and can hold no list."""
+    return _extension(out) in (".csv", ".tsv", ".xlsx")
+
+
 def write(sheet: Sheet, out: Path) -> None:
-    """Write a sheet whole or not at all, in the format of the extension."""
+    """Write a sheet in the format of the extension."""
+    with writing(out) as file:
+        _WRITERS[_extension(out)](sheet, file)
+
+
+@contextmanager
+def writing(out: Path) -> Iterator[io.BufferedIOBase]:
+    """Open an output that is written whole or not at all, and zipped if its name ends in .gz."""
     open_file = gzip.open if out.suffix.lower() == ".gz" else open
     try:
         with atomically(out) as draft, open_file(draft, "wb") as file:
-            _WRITERS[_extension(out)](sheet, file)
+            yield file
     except OSError as error:
         raise UsageError(f"Cannot write {out}: {error.strerror}. The replies are kept.") from None
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.files.limits import check_size
-from fairsay.tasks.files.sheet import LAST_TEXT_NAME, TEXT_NAMES, Sheet, as_text, plain_name
+from fairsay.tasks.files.sheet import LAST_TEXT_NAMES, TEXT_NAMES, Sheet, as_text, plain_name
 from fairsay.tasks.method.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ def header_candidates(top: Sequence[GridRow], layout: Layout, *, last_name: bool
     if not last_name:
         return usual
     # "Comments, March" above an empty line is a title, if another row can be the header.
-    last = [row for row in top if _has_name(row, [LAST_TEXT_NAME]) and (row.line + 1 in lines or not usual)]
+    last = [row for row in top if _has_name(row, LAST_TEXT_NAMES) and (row.line + 1 in lines or not usual)]
     return sorted(usual + last, key=lambda row: row.line)
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from fairsay.tasks.files import transcripts
 from fairsay.tasks.files.limits import check_size
 from fairsay.tasks.files.sheet import TEXT_NAMES, Sheet
 from fairsay.tasks.method.errors import UsageError
@@ -64,6 +65,8 @@ def _from_value(value: Any) -> Sheet:
         return _from_records(value if isinstance(value, list) else [value])
     if isinstance(value.get("columns"), list) and _is_list_of(value.get("data"), list):
         return _from_rows([str(name) for name in value["columns"]], value["data"])
+    if transcripts.messages_in(value.get(transcripts.COLUMN)):
+        return _from_records([value])
     members = list(value.values())
     if _is_list_of(members, dict):
         keys = dict.fromkeys(key for member in members for key in member)

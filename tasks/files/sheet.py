@@ -7,14 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fairsay.tasks.method.errors import UsageError
-
 TEXT_NAMES = tuple(
     "text claim comment commenttext sentence statement content message post tweet body continuation answer "
     "response output".split()
 )
-# As often a title, a count or a column of notes, so it names the text only where nothing else does.
-LAST_TEXT_NAME = "comments"
+# As often a title, a count or a column of notes, so they name the text only where nothing else does.
+LAST_TEXT_NAMES = ("comments", "messages")
 
 
 @dataclass
@@ -32,9 +30,7 @@ class Sheet:
 
 
 def of_texts(texts: Sequence[str], **shared: str | None) -> Sheet:
-    """Build a sheet of texts that share a context, or a document and a question."""
-    if shared.get("question") and not shared.get("document"):
-        raise UsageError("--question asks about a document. Give --document too, or give the question as --context.")
+    """Build a sheet of texts that share a context, a document or a question."""
     given = {name: value for name, value in shared.items() if value is not None}
     return Sheet(["text", *given], [[text, *given.values()] for text in texts])
 

@@ -8,11 +8,12 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from fairsay.tasks.files.atomic import write_json
-from fairsay.tasks.method.checkers import Checker, combine
+from fairsay.tasks.method.checkers import Checker, by_spans, combine
 from fairsay.tasks.method.errors import UsageError, describe
 from fairsay.tasks.method.fitted_heads import LinearHead, PanelHead
 from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.records import CheckerRecord, StepRecord
+from fairsay.tasks.method.vocabulary import Unit
 
 
 class CheckerFile(BaseModel):
@@ -31,6 +32,7 @@ class CheckerFile(BaseModel):
     checkers: list[dict[str, Any]] = Field(min_length=1)  # A panel's members, or the features of each kind of item.
     weights: dict[str, float] | list[float]  # By signal, or by place in the vector.
     fitted_items: list[str] = []
+    by: Unit | None = None  # Its threshold was fitted for whole texts, whose spans it judges.
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -54,7 +56,7 @@ class CheckerFile(BaseModel):
 
     def write(self, path: Path) -> None:
         """Write the file, whole or not at all."""
-        write_json(path, self.model_dump())
+        write_json(path, self.model_dump(exclude=set() if self.by else {"by"}))
 
     def records(self) -> list[CheckerRecord]:
         """Return the records of `checkers`."""
@@ -71,4 +73,5 @@ class CheckerFile(BaseModel):
             head = PanelHead(**fit, member_ids=tuple(record.checker_id for record in records))
             checkers = [combine(" + ".join(dict.fromkeys(part.model for part in parts)), self.name, head, parts)]
         corpora = () if self.fitted_items else tuple(self.fitted_on.get("corpora", ()))
-        return [replace(checker, fitted_items=tuple(self.fitted_items), fitted_corpora=corpora) for checker in checkers]
+        checkers = [replace(one, fitted_items=tuple(self.fitted_items), fitted_corpora=corpora) for one in checkers]
+        return [by_spans(checker, self.by) if self.by else checker for checker in checkers]

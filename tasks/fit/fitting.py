@@ -9,6 +9,7 @@ from fairsay.tasks.fit.checker_file import CheckerFile
 from fairsay.tasks.fit.regression import Examples, Floats, fit_features, fit_signals
 from fairsay.tasks.fit.thresholds import Cut, Target
 from fairsay.tasks.fit.validation import Validation
+from fairsay.tasks.method.background import background_of
 from fairsay.tasks.method.checkers import item_key
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.records import CheckerRecord
@@ -29,7 +30,7 @@ class Example(NamedTuple):
     @property
     def key(self) -> str:
         """Equal for copies of one text."""
-        return item_key(self.item.text, self.item.context, self.item.document)
+        return item_key(self.item.text, self.item.context, self.item.document, background_of(vars(self.item)))
 
 
 def fit(

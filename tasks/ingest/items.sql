@@ -2,7 +2,8 @@
 with hashed as (
     select
         *,
-        left(sha256(to_json([kind, text, context, document, question])), 16) as content
+        left(sha256(to_json([kind, text, context, document, question] || if(background is null, [], [background]))), 16)
+            as content
     from given
 ),
 
@@ -10,7 +11,9 @@ with hashed as (
 identified as (
     select
         * exclude (content, cluster),
-        content || '-' || row_number() over (partition by content order by gold, cluster, slices::varchar) as item_id,
+        content || '-' || row_number() over (
+            partition by content order by gold, cluster, slices::varchar, span_of
+        ) as item_id,
         coalesce(cluster, item_id) as cluster
     from hashed
 ),
@@ -54,7 +57,8 @@ select
     getvariable('corpus')::varchar as corpus,
     versioned.version,
     identified.*,
-    ranked.rank
+    -- A span has its whole text's rank, so that one limit selects both.
+    coalesce(identified.span_of['rank'], ranked.rank) as rank
 from identified
 inner join ranked on identified.cluster = ranked.cluster
 cross join versioned

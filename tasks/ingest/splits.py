@@ -16,9 +16,9 @@ from fairsay.tasks.ingest.catalogue import DATA, catalogue
 from fairsay.tasks.method.checkers import item_key
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.hashing import code_digest, digest, file_sha256
-from fairsay.tasks.method.vocabulary import Item, Split
+from fairsay.tasks.method.vocabulary import Item, Split, Unit
 from fairsay.tasks.store import database, rows
-from fairsay.tasks.store.selection import Selection, corpus_group
+from fairsay.tasks.store.selection import Selection, corpus_group, spans_corpus
 from fairsay.tasks.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -38,9 +38,10 @@ def split_name(workspace: Workspace, corpus: str, split: Wanted) -> str:
     return name if split == "all" or (split == "test" and corpus in catalogue()) else f"{name}:{split}"
 
 
-def stored_splits(workspace: Workspace, name: str) -> list[str]:
-    """List the names of a stored corpus's splits that are stored too."""
+def derived_corpora(workspace: Workspace, name: str) -> list[str]:
+    """List the names of a stored corpus's splits and spans that are stored too."""
     names = [f"{name}:{split}" for split in get_args(Split)]
+    names += [spans_corpus(texts, unit) for texts in [name, *names] for unit in get_args(Unit)]
     return [name for name in names if workspace.current("items", corpus_group(name))]
 
 

@@ -17,12 +17,13 @@ from fairsay.tasks.files.read import read_sheet
 from fairsay.tasks.ingest import sources
 from fairsay.tasks.ingest.catalogue import DATA, catalogue
 from fairsay.tasks.ingest.named import read_named
+from fairsay.tasks.method import cleaning
 from fairsay.tasks.method.errors import UsageError, first_line
 from fairsay.tasks.method.hashing import digest, file_sha256
 from fairsay.tasks.method.vocabulary import Item, Split
 from fairsay.tasks.store import corpus_files, database, rows
 from fairsay.tasks.store.schemas import SCHEMAS
-from fairsay.tasks.store.selection import Selection, corpus_group, is_imported
+from fairsay.tasks.store.selection import Selection, corpus_group, is_imported, is_spans
 from fairsay.tasks.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -157,7 +158,7 @@ def store(workspace: Workspace, name: str, fingerprint: str, items: Iterable[Ite
     with workspace.guard(), database.scratch() as db:
         given = ({**vars(item), "kind": item.kind, "slices": sorted(item.slices.items())} for item in items)
         rows.load(db, "given", _GIVEN, given)
-        if not db.sql("from given limit 1").fetchall():
+        if not db.sql("from given limit 1").fetchall() and not is_spans(name):
             raise UsageError(f"The corpus {name!r} has no items.")
         db.execute(f"set variable corpus = {database.literal(name)}")
         with workspace.publish("items", corpus_group(name), fingerprint) as draft:
@@ -170,7 +171,7 @@ def select(workspace: Workspace, name: str, limit: int | None) -> Selection:
         path = _part(workspace, name)
         query = f"select any_value(version), list(distinct kind), max(rank) from {database.read(path)}"
         [(version, kinds, last_rank)] = db.sql(query).fetchall()
-    return Selection(name, version, path, frozenset(kinds), limit if limit and limit <= last_rank else None)
+    return Selection(name, version or "", path, frozenset(kinds or ()), limit if limit and limit <= last_rank else None)
 
 
 def checksum(workspace: Workspace, name: str) -> str:
@@ -190,5 +191,5 @@ def _part(workspace: Workspace, name: str) -> Path:
 @cache
 def code_version() -> list[str]:
     """Hash the code that reads corpora and users' files."""
-    paths = [*_HERE.rglob("*"), *(_HERE.parent / "files").rglob("*")]
+    paths = [*_HERE.rglob("*"), *(_HERE.parent / "files").rglob("*"), Path(cleaning.__file__)]
     return [file_sha256(path) for path in sorted(paths) if path.suffix in (".py", ".sql")]

@@ -1,14 +1,19 @@
 """A checker gives verdicts: a head over a chain of steps, or over other checkers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
+from fairsay.tasks.method.background import background_of
+from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.fitted_heads import CascadeHead, LinearHead, PanelHead, UnfittedHead
 from fairsay.tasks.method.hashing import digest
 from fairsay.tasks.method.heads import ClassifierHead, EntailmentHead, LanguageModelHead, PredictionHead
+from fairsay.tasks.method.reasons import ReasonHead, WithReasonHead
 from fairsay.tasks.method.steps import GENERATION, Step
-from fairsay.tasks.method.vocabulary import Kind
+from fairsay.tasks.method.vocabulary import Kind, Unit
+from fairsay.tasks.method.whole_text import SpansHead
 
 AnyHead = (
     LanguageModelHead
@@ -19,6 +24,9 @@ AnyHead = (
     | UnfittedHead
     | PanelHead
     | CascadeHead
+    | ReasonHead
+    | WithReasonHead
+    | SpansHead
 )
 
 
@@ -60,12 +68,20 @@ class Checker:
         """Whether one call explains and a later one decides."""
         return isinstance(self.head, LanguageModelHead) and self.chain[-1].stage != GENERATION[0]
 
+    @property
+    def unit(self) -> Unit | None:
+        """What it splits a text into, if it does."""
+        return self.head.answer if isinstance(self.head, SpansHead) else None
+
+    def walk(self) -> Iterator["Checker"]:
+        """Yield the members at every depth, and then this checker."""
+        for member in self.members:
+            yield from member.walk()
+        yield self
+
     def leaves(self) -> Iterator["Checker"]:
         """Yield the checkers with steps that this one is made of, or else itself."""
-        if self.last:
-            yield self
-        for member in self.members:
-            yield from member.leaves()
+        return (part for part in self.walk() if part.last)
 
     def with_steps(self, change: Callable[[Step], Step]) -> "Checker":
         """Return a copy in which every step, its members' too, has gone through `change`."""
@@ -75,7 +91,7 @@ class Checker:
         return replace(self, last=last, members=tuple(member.with_steps(change) for member in self.members))
 
 
-def combine(model: str, strategy: str, head: PanelHead | CascadeHead, members: Sequence[Checker]) -> Checker:
+def combine(model: str, strategy: str, head: AnyHead, members: Sequence[Checker]) -> Checker:
     """Make a checker of other checkers.
 
     Each member gets results of its own, over the same cached calls. Otherwise the hard items that a cascade passes on
@@ -88,8 +104,27 @@ def combine(model: str, strategy: str, head: PanelHead | CascadeHead, members: S
 
 def cascade(first: Checker, second: Checker) -> Checker:
     """Make the checker that asks `second` about the items that `first` is unsure of."""
+    if first.unit:
+        return by_spans(cascade(first.members[0], second), first.unit)
     model = " > ".join(dict.fromkeys([first.model, second.model]))
     return combine(model, f"{first.strategy} > {second.strategy}", CascadeHead(), [first, second])
+
+
+def by_spans(checker: Checker, unit: Unit) -> Checker:
+    """Make the checker that has `checker` judge each sentence or paragraph of a text."""
+    if checker.unit == unit:
+        return checker
+    if found := next(filter(None, (part.unit for part in checker.walk())), None):
+        raise UsageError(f"{checker.strategy} already checks by {found}, and its spans cannot be split again.")
+    return combine(checker.model, f"{checker.strategy} by {unit}", SpansHead(answer=unit), [checker])
+
+
+def with_reason(checker: Checker, reasoner: Checker) -> Checker:
+    """Make the checker that asks `reasoner` what is wrong with each text or span that `checker` flags."""
+    if checker.unit:
+        return by_spans(with_reason(checker.members[0], reasoner), checker.unit)
+    judging = checker.members[0] if isinstance(checker.head, WithReasonHead) else checker
+    return combine(judging.model, judging.strategy, WithReasonHead(), [judging, reasoner])
 
 
 def _as_part(member: Checker, place: str) -> Checker:
@@ -101,6 +136,13 @@ def squeezed(text: str) -> str:
     return "".join(text.lower().split())
 
 
-def item_key(text: str, context: str | None = None, document: str | None = None) -> str:
+def item_key(text: str, context: str | None = None, document: str | None = None, background: str = "") -> str:
     """Hash an item's content, so that a checker can list the items that it was fitted on without their text."""
-    return digest([squeezed(part or "") for part in (text, context, document)], length=12)
+    parts = [text, context, document, *filter(None, [background])]
+    return digest([squeezed(part or "") for part in parts], length=12)
+
+
+def is_among(item: Mapping[str, Any], keys: set[str]) -> bool:
+    """Tell whether an item's `item_key` is among these, with what came before it or without."""
+    content = item["text"], item["context"], item["document"]
+    return bool(keys) and any(item_key(*content, before) in keys for before in {"", background_of(item)})

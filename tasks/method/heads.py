@@ -23,6 +23,8 @@ class Judgement(NamedTuple):
     summary: str | None = None
     category: str | None = None
     fact: str | None = None
+    reason: str | None = None  # Which of a closed set of problems a flagged text has.
+    source: str | None = None  # Of the retrieved passage that matches the text best.
 
 
 ByParser = Mapping[str, Judgement]

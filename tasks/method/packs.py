@@ -5,6 +5,7 @@ import tomllib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt, ValidationError
 
@@ -15,6 +16,7 @@ from fairsay.tasks.method.vocabulary import FIELDS, AnswerForm, Kind, NliForm
 
 BUILT_IN = Path(prompts.__file__).parent / "default"
 STRATEGIES = "strategies.toml"
+REASONS = "reasons/reasons.toml"
 
 
 class StepDefinition(BaseModel):
@@ -91,11 +93,26 @@ class Pack:
 
     def features(self, name: str) -> Prompt:
         """Read one of the prompts from which `train` takes a model's features."""
-        path = self._find(f"features/{name}.txt")
-        prompt = parse_prompt(_read(path), str(path), ("system", "user", "assistant"), ("text",))
-        if not prompt or prompt[-1][0] != "user" or "text" not in placeholders(prompt[-1][1]):
-            raise UsageError(f"{path}:1: this prompt ends in a [user] section that holds {{text}}.")
-        return prompt
+        return self._about_text(f"features/{name}.txt")
+
+    @cached_property
+    def reasons(self) -> dict[str, str]:
+        """The reasons for which a text may be flagged, each with its rule."""
+        path = self._find(REASONS)
+        reasons = _read_toml(path)
+        for name, rule in reasons.items():
+            if not isinstance(rule, str) or not re.fullmatch(r"[^\W_][\w '-]*", name) or name.lower() == "unclear":
+                raise UsageError(
+                    f'{path}:{_line_of(name, path)}: a reason is a few words and a rule: spam = "It sells."'
+                )
+        if not reasons:
+            raise UsageError(f"{path}:1: it names no reason.")
+        return reasons
+
+    def reason_prompt(self) -> Prompt:
+        """Read the prompt that asks for a flagged text's reason, with the reasons in place."""
+        prompt = self._about_text("reasons/question.txt", "reasons")
+        return with_literal(prompt, "reasons", "\n".join(f"- {name}: {rule}" for name, rule in self.reasons.items()))
 
     def exemplar_texts(self, name: str) -> list[str]:
         """List the statement that opens each of a strategy's exemplars, so that items equal to one can be flagged."""
@@ -117,6 +134,13 @@ class Pack:
         else:
             return
         raise UsageError(f"{problem}. A pack's files are: {', '.join(sorted(known))}.")
+
+    def _about_text(self, file: str, *names: str) -> Prompt:
+        path = self._find(file)
+        prompt = parse_prompt(_read(path), str(path), ("system", "user", "assistant"), ("text", *names))
+        if not prompt or prompt[-1][0] != "user" or "text" not in placeholders(prompt[-1][1]):
+            raise UsageError(f"{path}:1: this prompt ends in a [user] section that holds {{text}}.")
+        return prompt
 
     def _find(self, file: str) -> Path:
         for folder in (self.folder, BUILT_IN):
@@ -163,13 +187,16 @@ def _line_of(text: str, path: Path, start: int = 1) -> int:
     return next((number for number, line in lines if number >= start and text in line.split("#")[0]), start)
 
 
-def _read_strategies(path: Path) -> dict[str, Strategy]:
+def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        tables = tomllib.loads(_read(path))
+        return tomllib.loads(_read(path))
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path}: {error}") from None
+
+
+def _read_strategies(path: Path) -> dict[str, Strategy]:
     strategies = {}
-    for name, table in tables.items():
+    for name, table in _read_toml(path).items():
         try:
             strategies[name] = Strategy.model_validate(table)
         except ValidationError as error:

@@ -103,11 +103,14 @@ class CheckerRecord(BaseModel):
 
     def as_row(self) -> dict[str, Any]:
         """Return its row of `checkers`, which also has the columns that tell look-alikes apart."""
-        steps = [step for record in self.walk() for step in record.steps]
+        steps = [step for record in self.walk() if record.head.name != "reason" for step in record.steps]
         first = next((step for step in steps if step.max_tokens), steps[0])
+        judging = self.members[0] if self.head.name == "reasons" else self  # Tables show who gave the verdict.
+        last = judging.steps[-1] if judging.steps else None
         return self.model_dump(mode="json", exclude=_PARAMETERS) | {
-            "head": self.head.name,
-            "answer": self.head.answer,
+            "head": judging.head.name,
+            "answer": judging.head.answer,
+            "gives_reasons": any(record.head.name == "reasons" for record in self.walk()),
             "traces": first.traces,
             "temperature": first.temperature,
             "max_tokens": first.max_tokens,
@@ -115,7 +118,7 @@ class CheckerRecord(BaseModel):
             "identity": digest([digest(without_asking_again(step.facts)) for step in steps], length=6),
             "repeat": first.facts.get("repeat"),
             "fresh": first.facts.get("fresh"),
-            "nli_model": self.steps[-1].model if self.steps and self.steps[-1].stage == ENTAILMENT else None,
+            "nli_model": last.model if last and last.stage == ENTAILMENT else None,
             "steps": json.dumps([step.model_dump() for step in self.steps]),
             "parameters": self.model_dump_json(include=_PARAMETERS),
         }

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from fairsay.tasks.method.background import background_of, with_background
 from fairsay.tasks.method.grounding import read_grounding
 from fairsay.tasks.method.hashing import digest
 from fairsay.tasks.method.model import Model
@@ -53,6 +54,7 @@ class Step:
 
     def request(self, partial_trace: Mapping[str, Any]) -> Request | None:
         """Build this step's call for an item, from its replies so far. None where they left nothing to ask."""
+        background = background_of(partial_trace)
 
         def reply(stage: str) -> str:
             return str(partial_trace["replies"][[step.stage for step in self.chain].index(stage)])
@@ -65,9 +67,9 @@ class Step:
             if name in ("fact", "grounding"):
                 grounding = read_grounding(reply(GENERATION[0]))
                 return grounding.fact if name == "fact" else grounding.premise
-            return str(partial_trace[name] or "")
+            return background if name == "background" else str(partial_trace[name] or "")
 
-        messages = render(self.prompt, value)
+        messages = render(with_background(self.prompt) if background else self.prompt, value)
         if not self.max_tokens:  # Nothing is sampled, so traces with equal text share a call.
             return Request(self.model.identity, messages) if all(m["content"] for m in messages) else None
         prefill = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""

@@ -11,6 +11,7 @@ Verdict = Literal["acceptable", "unacceptable"]
 AnswerForm = Literal["yes-no", "option"]
 Split = Literal["train", "test"]
 Explain = Literal["flagged", "all", "none"]
+Unit = Literal["sentence", "paragraph"]
 Runner = Literal["local", "ray"]
 Ablation = Literal["blank", "swap"]
 NliForm = Literal["claim", "supposition"]
@@ -26,6 +27,15 @@ FIELDS: dict[Kind, tuple[str, ...]] = {
 }
 
 
+class SpanPlace(TypedDict):
+    """The long text that an item is a span of, and where it stands in it."""
+
+    item_id: str
+    rank: int
+    start: int
+    end: int
+
+
 @dataclass(frozen=True)
 class Item:
     """One thing to check. `text` is a claim, the continuation of a context, or the answer to a question."""
@@ -37,6 +47,9 @@ class Item:
     question: str | None = None
     cluster: str | None = None  # Items of one cluster are selected, and resampled, together.
     slices: dict[str, str] = field(default_factory=dict)
+    background: str | None = None  # Earlier turns or sentences, which say what the text means and are not judged.
+    sentence_labels: dict[str, Verdict] | None = None
+    span_of: SpanPlace | None = None
 
     @property
     def kind(self) -> Kind:

@@ -1,12 +1,13 @@
 """Finished chains into traces: each last reply, as each parser reads it."""
 
+import json
 import logging
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from fairsay.tasks.method import fitted_heads, grounding, heads, parsers, phrases
-from fairsay.tasks.method.checkers import item_key, squeezed
+from fairsay.tasks.method import fitted_heads, grounding, heads, parsers, phrases, reasons
+from fairsay.tasks.method.checkers import is_among, squeezed
 from fairsay.tasks.method.errors import InternalError
 from fairsay.tasks.method.hashing import code_digest, digest
 from fairsay.tasks.method.heads import Evidence, Head, Judgement, LanguageModelHead
@@ -24,7 +25,8 @@ SHORTEST_QUOTATION = 24  # A shorter text can stand in a prompt by chance.
 def parse(workspace: Workspace) -> bool:
     """Rebuild every stale part of `traces`, so that no table mixes two versions of a parser. False if none was."""
     worked = False
-    code = code_digest(parse, passages, item_key, grounding, heads, fitted_heads, phrases, *parsers.PARSERS.values())
+    readers = grounding, heads, fitted_heads, reasons, phrases, *parsers.PARSERS.values()
+    code = code_digest(parse, passages, is_among, *readers)
     with workspace.guard(), workspace.lock("derive"), database.scratch() as db:
         steps = workspace.parts("steps")
         for checker in (part for record in registry.records(workspace) for part in record.walk() if part.last_step):
@@ -53,7 +55,7 @@ def _traces(checker: CheckerRecord, chains: Iterator[rows.Row]) -> Iterator[dict
     problem = None
     for chain in chains:
         text = squeezed(chain["text"])
-        is_fitted = bool(fitted_items) and item_key(chain["text"], chain["context"], chain["document"]) in fitted_items
+        is_fitted = is_among(chain, fitted_items)
         row = {
             **chain,
             "checker_id": checker.checker_id,
@@ -81,6 +83,8 @@ def _explanation(checker: CheckerRecord, chain: rows.Row) -> dict[str, Any]:
     written = [replies[stage] for stage in GENERATION if replies.get(stage)]
     retrieved = [passages(replies[RETRIEVAL])] if replies.get(RETRIEVAL) else []
     columns: dict[str, Any] = {"replies": written, "explanation": "\n".join(written + retrieved) or None}
+    if retrieved:
+        columns["source"] = next((passage["source"] for passage in json.loads(replies[RETRIEVAL])), None)
     if checker.grounded and written:
         columns |= grounding.read_grounding(written[0])._asdict()
     if isinstance(checker.head, LanguageModelHead) and written:
@@ -91,5 +95,5 @@ def _explanation(checker: CheckerRecord, chain: rows.Row) -> dict[str, Any]:
 def _judge(head: Head, chain: rows.Row, parser: str) -> Judgement:
     if chain["outcome"] != "answered":
         return Judgement(chain["outcome"])
-    texts = [chain[name] for name in ("text", "context", "question") if chain[name]]
+    texts = [chain[name] for name in ("text", "context", "question", "background") if chain[name]]
     return head.judge(Evidence(chain["replies"][-1], chain["finish_reason"], chain["choices"], texts), parser)

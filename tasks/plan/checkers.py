@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from more_itertools import unique_everseen
@@ -78,7 +79,7 @@ def warn_of_idle_options(options: RunOptions, checkers: Iterable[Checker]) -> No
         ("entail", "nli_model", "nli_form"): (ENTAILMENT, "no checker here has a fact for an NLI model to judge"),
         ("collection",): (RETRIEVAL, "no strategy here retrieves"),
         ("flag_labels",): (CLASSIFIER, "there is no classifier"),
-        ("traces", "prompts"): (GENERATION[0], "no language model is asked"),
+        ("traces",) if options.reasons else ("traces", "prompts"): (GENERATION[0], "no language model is asked"),
     }
     for names, (stage, reason) in uses.items():
         if stage not in stages and options.given(*names):
@@ -135,6 +136,14 @@ def find_model(name: str, options: RunOptions, workspace: Workspace) -> Model:
     if "*" in spec.target and spec.backend == "openai":
         raise UsageError(f"{name!r} is a pattern, for `watch`. Name one model, as in {name.partition(':')[0]}:NAME.")
     return identity.resolve(name, with_limits(name, spec, options), workspace)
+
+
+def language_model(checker: Checker) -> Model | None:
+    """Return the whole of the first language model that a checker asks, or takes features from."""
+    for step in (step for leaf in checker.leaves() for step in leaf.chain):
+        if step.stage in GENERATION or "layer" in step.model.facts:
+            return replace(step.model, facts={name: fact for name, fact in step.model.facts.items() if name != "layer"})
+    return None
 
 
 def with_limits(name: str, spec: ModelSpec, options: RunOptions) -> ModelSpec:

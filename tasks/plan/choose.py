@@ -12,7 +12,8 @@ from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.store.workspace import Workspace
 
 DEFAULT_STRATEGIES = {"claim": "few-fp+few-cls", "pair": "analyze-and-summarize", "document": "doc-few-fp+zero-cls"}
-_DEFINING = {"models", "strategies", "traces", "entail", "nli_model", "nli_form", "prompts"}
+_DEFINING = {"models", "strategies", "traces", "entail", "nli_model", "nli_form", "prompts", "collection"}
+RETRIEVING = "retrieval+zero-cls"
 _ROWS_HAVE = {"claim": "neither a context nor a document", "pair": "a context", "document": "a document"}
 
 
@@ -32,7 +33,8 @@ def choose_checkers(options: RunOptions, kinds: Collection[Kind], workspace: Wor
 
 
 def _named(options: RunOptions, workspace: Workspace) -> list[Checker]:
-    if clashing := sorted(name for name in _DEFINING & options.model_fields_set if getattr(options, name)):
+    defining = _DEFINING - {"prompts"} if options.reasons else _DEFINING  # A pack also holds the reasons.
+    if clashing := sorted(name for name in defining & options.model_fields_set if getattr(options, name)):
         raise UsageError(f"A checker fixes its own {', '.join(clashing)}. Leave them out.")
     return [checker for name in options.checkers for checker in named_checkers(name, options, workspace)]
 
@@ -43,7 +45,8 @@ def _from_strategies(options: RunOptions, kinds: Collection[Kind], workspace: Wo
         raise UsageError("A text gets one verdict, so give one --model. `fairsay calibrate` combines several.")
     checkers = make_checkers(options, kinds, workspace) if options.strategies else []
     served = {checker.kind for checker in checkers}
-    if missing := [DEFAULT_STRATEGIES[kind] for kind in sorted(kinds) if kind not in served]:
+    usual = DEFAULT_STRATEGIES | ({"claim": RETRIEVING} if options.collection else {})
+    if missing := [usual[kind] for kind in sorted(kinds) if kind not in served]:
         checkers += make_checkers(options.model_copy(update={"strategies": missing}), kinds, workspace)
     warn_of_idle_options(options, checkers)
     # Where an NLI model judges the fact, its verdict takes the place of the language model's.

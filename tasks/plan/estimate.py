@@ -1,24 +1,36 @@
 """What a run would cost, found without loading a model or making a call."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from fairsay.tasks.calls.jobs import jobs_for
 from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.calls.run_jobs import estimate_jobs
 from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.steps import STAGES
+from fairsay.tasks.plan.long_texts import spans_for
 from fairsay.tasks.store import journal
 from fairsay.tasks.store.selection import Selection
 from fairsay.tasks.store.workspace import Workspace
 
 
 def estimate(workspace: Workspace, checkers: Sequence[Checker], selections: Sequence[Selection]) -> Account:
-    """Count the calls, tokens and cost. A cascade's second checker is counted as if it got every item."""
-    leaves = [leaf for checker in checkers for leaf in checker.leaves()]
+    """Count the calls, tokens and cost. A checker that gets only some items is counted as if it got all."""
     home, *others = workspace.call_stores
     journal.recover(home)
     account = Account()
     with home.throwaway(*others) as throwaway:
+        work = [found for checker in checkers for found in _leaves_with_items(workspace, checker, selections)]
         for stage in STAGES:
-            estimate_jobs(throwaway, jobs_for(leaves, selections, stage), account)
+            jobs = {job.group: job for leaf, items in work for job in jobs_for([leaf], items, stage)}
+            estimate_jobs(throwaway, list(jobs.values()), account)
     return account
+
+
+def _leaves_with_items(
+    workspace: Workspace, checker: Checker, selections: Sequence[Selection]
+) -> Iterator[tuple[Checker, Sequence[Selection]]]:
+    if checker.last:
+        yield checker, selections
+    for member in checker.members:
+        items = spans_for(workspace, [checker], selections) if checker.unit else selections
+        yield from _leaves_with_items(workspace, member, items)

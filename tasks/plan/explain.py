@@ -1,18 +1,17 @@
 """Who explains the verdicts of a checker that writes no explanation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.heads import ClassifierHead, Judgement
-from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.packs import Pack
 from fairsay.tasks.method.steps import FEATURES
 from fairsay.tasks.method.strategies import llm_checker
 from fairsay.tasks.method.vocabulary import Explain
 from fairsay.tasks.models.config import DEFAULT_MODEL
-from fairsay.tasks.plan.checkers import find_model
+from fairsay.tasks.plan.checkers import find_model, language_model
 from fairsay.tasks.plan.choose import DEFAULT_STRATEGIES
 from fairsay.tasks.plan.features import QUESTIONS
 from fairsay.tasks.plan.options import RunOptions
@@ -40,24 +39,16 @@ def choose_explainer(
     leaves = [leaf for checker in checkers for leaf in checker.leaves()]
     fitted = [leaf for leaf in leaves if leaf.chain[0].stage == FEATURES or leaf.strategy in QUESTIONS]
     if not fitted and not any(isinstance(leaf.head, ClassifierHead) for leaf in leaves):
-        if which == "none" or model:
+        if which == "none" or (model and not options.reasons):
             raise UsageError(
                 "This checker explains as it decides. --explain none and --explainer are for a fitted one."
             )
         return None
     which = which or ("flagged" if fitted or model else "none")
     if which == "none":
-        if model:
+        if model and not options.reasons:
             raise UsageError("--explain none leaves nothing for the --explainer to do. Leave one out.")
         return None
-    writer = None if model else _language_model(fitted)
+    writer = None if model else next(filter(None, map(language_model, fitted)), None)
     writer = writer or find_model(model or DEFAULT_MODEL, options, workspace)
     return Explainer([llm_checker(writer, Pack(), DEFAULT_STRATEGIES[checker.kind], 1) for checker in checkers], which)
-
-
-def _language_model(fitted: Sequence[Checker]) -> Model | None:
-    """Return the whole of the first language model that gives features. An encoder cannot write."""
-    for model in (checker.chain[0].model for checker in fitted):
-        if "pooling" not in model.facts:
-            return replace(model, facts={name: fact for name, fact in model.facts.items() if name != "layer"})
-    return None

@@ -51,7 +51,7 @@ def feature_checkers(options: RunOptions, layer: int | None, workspace: Workspac
 
 
 def _vectors(model: Model, prompt: Prompt, pack: Pack) -> list[Checker]:
-    steps = [Step(model, FEATURES, kind, _for_kind(prompt, kind)) for kind in KINDS]
+    steps = [Step(model, FEATURES, kind, for_kind(prompt, kind)) for kind in KINDS]
     exemplars = tuple(text for role, text in prompt[:-1] if role == "user")
     return [Checker(model.name, FEATURES, UnfittedHead(), step, pack=pack.name, exemplars=exemplars) for step in steps]
 
@@ -60,13 +60,12 @@ def _questions(model: Model, pack: Pack) -> list[Checker]:
     checkers = []
     for kind in KINDS:
         for name in QUESTIONS:
-            step = Step(model, GENERATION[0], kind, _for_kind(pack.features(name), kind), max_tokens=ANSWER_TOKENS)
+            step = Step(model, GENERATION[0], kind, for_kind(pack.features(name), kind), max_tokens=ANSWER_TOKENS)
             checkers.append(Checker(model.name, name, LanguageModelHead(answer="yes-no"), step, pack=pack.name))
     return checkers
 
 
-def _for_kind(prompt: Prompt, kind: Kind) -> Prompt:
-    """A pair is read as one text, so that one head serves both kinds."""
-    if kind == "claim":
-        return prompt
-    return tuple((role, template.replace("{text}", "{context} {text}")) for role, template in prompt)
+def for_kind(prompt: Prompt, kind: Kind) -> Prompt:
+    """Have a prompt about one text read a pair, or a question and its answer, as one text."""
+    joined = {"claim": "{text}", "pair": "{context} {text}", "document": "{question} {text}"}[kind]
+    return tuple((role, template.replace("{text}", joined)) for role, template in prompt)

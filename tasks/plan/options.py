@@ -12,7 +12,7 @@ from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.ingest.catalogue import catalogue
 from fairsay.tasks.method.errors import UsageError, describe
 from fairsay.tasks.method.packs import Pack
-from fairsay.tasks.method.vocabulary import STANCE, Ablation, NliForm, Runner, Split
+from fairsay.tasks.method.vocabulary import STANCE, Ablation, NliForm, Runner, Split, Unit
 from fairsay.tasks.models.config import DEFAULT_MODEL
 
 # The form offers the built-in names. A file or a pack's own strategy is as valid, so the types stay open.
@@ -40,6 +40,8 @@ class RunOptions(BaseModel):
     )
     checkers: list[str] = Field(default=[], description="A checker's id, its file, or quick.")
     escalate: str = Field(default="", description="A second checker, for the items that the first is unsure of.")
+    by: Literal["none", Unit] = Field(default="none", description="Check each sentence or paragraph of a long text.")
+    reasons: bool = Field(default=False, description="Say whether a flagged text is false, hateful or a stereotype.")
     split: Literal["all", Split] = Field(
         default="all", description="Only each corpus's training items, or its test items."
     )

@@ -15,9 +15,11 @@ from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.plan.checkers import make_checkers, warn_of_idle_options
 from fairsay.tasks.plan.corpora import find_corpora
+from fairsay.tasks.plan.long_texts import splitting
 from fairsay.tasks.plan.named import cascades, named_checkers
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.plan.predictions import prediction_checkers
+from fairsay.tasks.plan.reasons import giving_reasons
 from fairsay.tasks.plan.repeats import asked_again
 from fairsay.tasks.plan.studies import with_study
 from fairsay.tasks.store.workspace import Workspace
@@ -57,6 +59,8 @@ def make_plan(given: RunOptions) -> Plan:
     checkers = make_checkers(options, kinds, workspace)
     warn_of_idle_options(given, checkers)
     if options.predictions:
+        if options.by != "none":
+            raise UsageError("--predictions holds verdicts on whole texts, so it cannot go with --by.")
         checkers += prediction_checkers(options, kinds)
     elif options.name:
         raise UsageError("--name is for the system whose verdicts --predictions holds.")
@@ -67,6 +71,9 @@ def make_plan(given: RunOptions) -> Plan:
         checkers += fitting
     if options.escalate:
         checkers += cascades([checker for checker in checkers if not checker.ablation_of], options, workspace)
+    if options.ablations and options.given("by", "reasons"):
+        raise UsageError("--ablate is a study of its own. Run it without --by and --reasons.")
+    checkers = splitting(giving_reasons(checkers, options, workspace), options)
     checkers = asked_again(list({checker.id: checker for checker in checkers}.values()), options, workspace)
     return Plan(given, options, workspace, data, corpora, checkers)
 

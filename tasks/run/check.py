@@ -1,105 +1,135 @@
-"""`check`: a verdict and its explanation for each of a user's texts."""
+"""`check`: a verdict and its explanation for each of a user's rows."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from fairsay.tasks.calls.meter import Account
-from fairsay.tasks.method.checkers import Checker
-from fairsay.tasks.method.errors import FairsayError
-from fairsay.tasks.method.fitted_heads import CascadeHead, LogisticHead
+from fairsay.tasks.files import columns
+from fairsay.tasks.files.columns import Text
+from fairsay.tasks.files.sheet import Sheet
+from fairsay.tasks.method.background import background_of
+from fairsay.tasks.method.checkers import Checker, by_spans
+from fairsay.tasks.method.cleaning import storable
 from fairsay.tasks.method.heads import Judgement
+from fairsay.tasks.method.steps import RETRIEVAL
 from fairsay.tasks.method.vocabulary import Explain, Item
+from fairsay.tasks.method.whole_text import of_whole, severity
+from fairsay.tasks.plan.checkers import language_model
 from fairsay.tasks.plan.choose import choose_checkers
 from fairsay.tasks.plan.explain import Explainer, choose_explainer
+from fairsay.tasks.plan.long_texts import splitting
 from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.run.private import Evaluate, Work, prepared
+from fairsay.tasks.plan.reasons import giving_reasons
+from fairsay.tasks.report.checked import Checked
+from fairsay.tasks.run.private import Evaluate, Span, prepared
 from fairsay.tasks.run.state import UnfinishedRunError
 from fairsay.tasks.store.workspace import Workspace
 
+log = logging.getLogger(__name__)
+
 COLUMNS = ["verdict", "outcome", "score", "suspicious", "fact", "category", "explanation"]
-
-
-@dataclass(frozen=True)
-class Checked:
-    """The results, in the order of the rows."""
-
-    columns: list[str]
-    results: list[dict[str, Any]]
-    problem: FairsayError | None  # Why some rows have the outcome `error`, or lack their explanation.
-
-    @property
-    def rows(self) -> list[list[Any]]:
-        """The results as cells under `columns`."""
-        return [[result[name] for name in self.columns] for result in self.results]
-
-    @property
-    def has_failed(self) -> bool:
-        """Whether a problem left every row without a verdict."""
-        return bool(self.problem) and not any(result["verdict"] for result in self.results)
+SPAN_FIELDS = ["verdict", "outcome", "score", "explanation"]
 
 
 @dataclass(frozen=True)
 class Check:
-    """Items, None for a row with no text, and who is to judge and explain them."""
+    """A user's rows, the texts of each, and who is to judge and explain them."""
 
     workspace: Workspace
     options: RunOptions
-    items: Sequence[Item | None]
+    sheet: Sheet
+    texts: list[list[Text]]
     checkers: list[Checker]
     explainer: Explainer | None
 
     @classmethod
     def plan(
-        cls, items: Sequence[Item | None], options: RunOptions, explain: Explain | None, explainer: str | None
+        cls, sheet: Sheet, options: RunOptions, explain: Explain | None = None, explainer: str | None = None
     ) -> "Check":
-        """Choose the checkers for these items, and refuse what cannot be done before any model loads."""
+        """Choose the checkers for these rows, and refuse what cannot be done before any model loads."""
+        texts = list(columns.texts(sheet, options.layout))
+        items = [text.item for row in texts for text in row]
         workspace = Workspace.open(options.workspace)
-        checkers = choose_checkers(options, {item.kind for item in items if item}, workspace)
+        checkers = choose_checkers(options, {item.kind for item in items}, workspace)
         explaining = choose_explainer(checkers, explain, explainer, options, workspace) if checkers else None
-        return cls(workspace, options, items, checkers, explaining)
+        if not all(map(language_model, checkers)) and any(background_of(vars(item)) for item in items):
+            log.warning("This checker reads each text alone, and does not see its question or the turns before it.")
+        checkers = splitting(giving_reasons(checkers, options, workspace, explainer), options)
+        if unit := next(filter(None, (checker.unit for checker in checkers)), None):
+            checkers = [by_spans(checker, unit) for checker in checkers]
+        return cls(workspace, options, sheet, texts, checkers, explaining)
 
-    @property
+    @cached_property
+    def items(self) -> list[Item]:
+        """Every row's items. A text that is to be split stays as it was given, since offsets count its characters."""
+        texts = [text for row in self.texts for text in row]
+        return [replace(text.item, text=storable(text.given)) if self._splits else text.item for text in texts]
+
+    @cached_property
     def columns(self) -> list[str]:
-        """The result's columns. Those about review, escalation and later explanations come with their cause."""
-        columns = list(COLUMNS)
-        heads = [checker.head for checker in self.checkers]
-        if self.explainer or any(isinstance(head, LogisticHead | CascadeHead) for head in heads):
-            columns += ["review", "reviewed"]
-        if any(isinstance(head, CascadeHead) for head in heads):
-            columns.append("escalated")
-        if self.explainer:
-            columns.append("explained_after_verdict")
-        return columns
+        """The result's columns. Those after the usual ones come with their cause."""
+        parts = [part for checker in self.checkers for part in checker.walk()]
+        heads = {part.head.name for part in parts}
+        retrieves = any(step.stage == RETRIEVAL for part in parts for step in part.chain)
+        is_fitted = bool(self.explainer or heads & {"fitted", "panel", "cascade"})
+        has_spans = self._splits or any(text.turn is not None for row in self.texts for text in row)
+        causes = {
+            "review": is_fitted,
+            "reviewed": is_fitted,
+            "escalated": "cascade" in heads,
+            "explained_after_verdict": self.explainer,
+            "reason": self.options.reasons or "reasons" in heads,
+            "source": retrieves and (self.options.collection or has_spans),
+            "spans": has_spans,
+        }
+        return [*COLUMNS, *(name for name, cause in causes.items() if cause)]
 
     def estimate(self) -> Account:
         """Count the calls, tokens and cost, without making a call."""
-        if not any(self.items):
+        if not self.items:
             return Account()
         with prepared(self.workspace, self.items, self.checkers, self.explainer) as work:
             return work.estimate()
 
     def run(self, evaluate: Evaluate, *, keep_loaded: bool = False) -> Checked:
-        """Check the items. Rows whose calls failed keep their place, with the outcome `error`."""
-        judged: dict[int, Judgement] = {}
-        explained: dict[int, Judgement] = {}
+        """Check the rows. Those whose calls failed keep their place, with the outcome `error`."""
+        spans: dict[int, list[Span]] = {}
         problem = None
-        if any(self.items):
+        if self.items:
             with prepared(self.workspace, self.items, self.checkers, self.explainer, keep_loaded) as work:
                 try:
                     evaluate(work, self.options, self.workspace)
                 except UnfinishedRunError as error:
                     problem = error
-                judged = _robust(work, self.checkers)
-                explained = _robust(work, self.explainer.checkers) if self.explainer else {}
-        columns, results = self.columns, []
-        for place, item in enumerate(self.items):
-            result = _result(judged.get(place, Judgement("error" if item else "empty")), explained.get(place))
-            results.append({name: result.get(name) for name in columns})
-        return Checked(columns, results, problem)
+                spans = work.spans()
+        by_text = (spans.get(place, []) for place in range(len(self.items)))
+        results = [self._result([(text, span) for text in row for span in next(by_text)]) for row in self.texts]
+        return Checked(self.sheet, self.texts, self.columns, results, problem)
+
+    @property
+    def _splits(self) -> bool:
+        return self.options.by != "none" or any(checker.unit for checker in self.checkers)
+
+    def _result(self, spans: Sequence[tuple[Text, Span]]) -> dict[str, Any]:
+        """A row is judged as its worst span, which also explains it."""
+        worst = max((span for _, span in spans), key=lambda span: severity(span.judgement), default=None)
+        result = _fields(of_whole([span.judgement for _, span in spans]), worst.second_opinion if worst else None)
+        if "spans" in self.columns:
+            result["spans"] = [self._span(text, span) for text, span in spans]
+        return {name: result.get(name) for name in self.columns}
+
+    def _span(self, text: Text, span: Span) -> dict[str, Any]:
+        fields = _fields(span.judgement, span.second_opinion)
+        names = SPAN_FIELDS + [name for name in ("reason", "source") if name in self.columns]
+        end = span.end or len(text.given)
+        place = {"start": span.start, "end": end, "text": text.given[span.start : end]}
+        return ({} if text.turn is None else {"turn": text.turn}) | place | {name: fields[name] for name in names}
 
 
-def _result(judgement: Judgement, second_opinion: Judgement | None) -> dict[str, Any]:
+def _fields(judgement: Judgement, second_opinion: Judgement | None) -> dict[str, Any]:
     """An explanation that came afterwards never changes the verdict. Where it disagrees, a person should look."""
     review = bool(judgement.review) or judgement.verdict is None
     why = judgement
@@ -114,7 +144,3 @@ def _result(judgement: Judgement, second_opinion: Judgement | None) -> dict[str,
         "review": review,
         "explained_after_verdict": bool(second_opinion and second_opinion.explanation),
     }
-
-
-def _robust(work: Work, checkers: Sequence[Checker]) -> dict[int, Judgement]:
-    return {place: found["robust"] for checker in checkers for place, found in work.judgements(checker).items()}

@@ -5,16 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
 
 from fairsay.tasks.calls.jobs import Job
 from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.ingest import stage as ingest
-from fairsay.tasks.method.checkers import Checker
-from fairsay.tasks.method.heads import ByParser
+from fairsay.tasks.method.checkers import Checker, by_spans
+from fairsay.tasks.method.heads import ByParser, Judgement
 from fairsay.tasks.method.steps import Step
 from fairsay.tasks.method.vocabulary import Item
 from fairsay.tasks.plan.estimate import estimate
 from fairsay.tasks.plan.explain import Explainer
+from fairsay.tasks.plan.long_texts import spans_for
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.run.stages import Stages, run_checkers
 from fairsay.tasks.run.state import Run
@@ -26,6 +29,15 @@ from fairsay.tasks.store.workspace import PRIVATE, Workspace
 log = logging.getLogger(__name__)
 
 CORPUS = "your text"
+
+
+class Span(NamedTuple):
+    """A stretch of an item's text, with its judgement and any explanation that came afterwards."""
+
+    start: int
+    end: int | None  # None: the end of the text.
+    judgement: Judgement
+    second_opinion: Judgement | None
 
 
 @dataclass(frozen=True)
@@ -40,8 +52,9 @@ class Work:
 
     @property
     def size(self) -> int:
-        """The number of items."""
-        return len(self._places)
+        """The number of texts or spans to judge."""
+        with database.connect() as db:
+            return int(db.sql(f"select count(*) from ({self._judged.query})").fetchall()[0][0])
 
     @property
     def all_checkers(self) -> list[Checker]:
@@ -55,21 +68,44 @@ class Work:
             with run.recorded(self.all_checkers, [self.selection]):
                 scored = run_checkers(run, stages, self.checkers, [self.selection])
                 if self.explainer and (item_ids := self._to_explain(self.explainer)):
-                    to_explain = replace(self.selection, item_ids=item_ids)
+                    to_explain = replace(self._judged, item_ids=item_ids)
                     run_checkers(run, stages, self.explainer.checkers, [to_explain], scored)
             return run
 
     def estimate(self) -> Account:
         """Count the calls as if every text were escalated and explained, as only the run shows which are."""
-        if self.explainer or any(checker.head.name == "cascade" for checker in self.checkers):
+        heads = {part.head.name for checker in self.checkers for part in checker.walk()}
+        if self.explainer or heads & {"cascade", "reasons"}:
             log.info("This estimate is the most that it can take: it has every text escalated or explained.")
-        return estimate(self.workspace, self.all_checkers, [self.selection])
+        explaining = self.explainer.checkers if self.explainer else []
+        if unit := self.checkers[0].unit:
+            explaining = [by_spans(checker, unit) for checker in explaining]
+        return estimate(self.workspace, self.checkers + explaining, [self.selection])
 
     def judgements(self, checker: Checker) -> dict[int, ByParser]:
         """Return a checker's judgements, by the place of each item among those given."""
         return {
             self._places[item_id]: found for item_id, found in judgements(self.workspace, checker.id, self.selection)
         }
+
+    def spans(self) -> dict[int, list[Span]]:
+        """Return what was judged of each item, by its place: its spans, or else its whole text."""
+
+        def robust(checkers: Sequence[Checker]) -> dict[str, Judgement]:
+            judged = (judgements(self.workspace, checker.id, self._judged) for checker in checkers)
+            return {item_id: found["robust"] for item_id, found in chain.from_iterable(judged)}
+
+        judged, explained = robust(self.checkers), robust(self.explainer.checkers if self.explainer else [])
+        query = f"""
+            select slices['place']::bigint, item_id, coalesce(span_of.start, 0), span_of.end
+            from ({self._judged.query}) order by 1, 3
+        """
+        spans: dict[int, list[Span]] = {}
+        with database.scratch() as db:
+            for place, item_id, start, end in db.sql(query).fetchall():
+                span = Span(start, end, judged.get(item_id, Judgement("error")), explained.get(item_id))
+                spans.setdefault(place, []).append(span)
+        return spans
 
     def last_replies(self, checker: Checker) -> dict[int, str]:
         """Return the last reply of a checker's chain, by the place of each item that got one."""
@@ -82,9 +118,15 @@ class Work:
         return frozenset(
             item_id
             for checker in self.checkers
-            for item_id, found in judgements(self.workspace, checker.id, self.selection)
+            for item_id, found in judgements(self.workspace, checker.id, self._judged)
             if explainer.takes(found["robust"])
         )
+
+    @cached_property
+    def _judged(self) -> Selection:
+        """The items that each get a verdict from a model: the texts' spans, or else the texts."""
+        splitting = [checker for checker in self.checkers if checker.unit]
+        return next(iter(spans_for(self.workspace, splitting, [self.selection])), self.selection)
 
     @cached_property
     def _places(self) -> dict[str, int]:

@@ -15,12 +15,15 @@ from fairsay.tasks.features import backend as features
 from fairsay.tasks.generate import backends as generate
 from fairsay.tasks.method.backend import Generate
 from fairsay.tasks.method.checkers import Checker
-from fairsay.tasks.method.fitted_heads import CascadeHead, is_unsure
+from fairsay.tasks.method.fitted_heads import is_unsure
+from fairsay.tasks.method.heads import Judgement
 from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.reasons import is_flagged
 from fairsay.tasks.method.steps import CLASSIFIER, ENTAILMENT, FEATURES, GENERATION, RETRIEVAL
 from fairsay.tasks.method.vocabulary import Runner
 from fairsay.tasks.models import resident
 from fairsay.tasks.parse.stage import parse
+from fairsay.tasks.plan.long_texts import spans_for
 from fairsay.tasks.retrieve import backend as retrieve
 from fairsay.tasks.run.state import Run
 from fairsay.tasks.score.judgements import judgements
@@ -28,12 +31,13 @@ from fairsay.tasks.score.stage import score
 from fairsay.tasks.store.selection import Selection
 from fairsay.tasks.store.workspace import Workspace
 
-Stage = Callable[
-    ..., object
-]  # It also takes `wait_for`: the earlier stages' results, from which Prefect draws its graph.
+# It also takes `wait_for`: the earlier stages' results, from which Prefect draws its graph.
+Stage = Callable[..., object]
 
 # The stages of a group share one load of their model.
 _GROUPS = ((FEATURES,), (RETRIEVAL, *GENERATION), (ENTAILMENT, CLASSIFIER))
+# The heads whose second member gets only some items, and which judgements of the first those have.
+_PASSED_ON = {"cascade": is_unsure, "reasons": is_flagged}
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class Stages:
 def run_checkers(
     run: Run, stages: Stages, checkers: Sequence[Checker], selections: Sequence[Selection], after: Sequence[object] = ()
 ) -> list[object]:
-    """Take the items through the checkers, one model at a time, and then escalate what a cascade is unsure of.
+    """Take the items through the checkers, one model at a time. Then come those that get only some items, or spans.
 
     A failure is kept in `run`, and stops no other model. Returns the results of the scoring stages.
     """
@@ -67,11 +71,18 @@ def run_checkers(
     for model in dict.fromkeys(part.model for part in parts if part.last):
         chains = [part for part in parts if part.last and part.model == model]
         scored.append(_run_model(run, stages, model, chains, selections, after))
-    for first, second in (part.members for part in parts if isinstance(part.head, CascadeHead)):
+    for unit in dict.fromkeys(part.unit for part in parts if part.unit):
         with run.continue_on_error():
-            unsure = [_unsure_items(run.workspace, first, selection) for selection in selections]
-            if unsure := [selection for selection in unsure if selection.item_ids]:
-                scored += run_checkers(run, stages, [second], unsure, scored)
+            members = [part.members[0] for part in parts if part.unit == unit]
+            spans = spans_for(run.workspace, [part for part in parts if part.unit == unit], selections)
+            scored += run_checkers(run, stages, members, spans, after)
+    for part in parts:
+        if is_passed_on := _PASSED_ON.get(part.head.name):
+            with run.continue_on_error():
+                first, second = part.members
+                passed = [_items_where(is_passed_on, run.workspace, first, selection) for selection in selections]
+                if passed := [selection for selection in passed if selection.item_ids]:
+                    scored += run_checkers(run, stages, [second], passed, scored)
     return scored
 
 
@@ -102,15 +113,18 @@ def _run_model(
 
 
 def _asked_about_every_item(checker: Checker) -> Iterator[Checker]:
-    """Yield a checker after its members at every depth, less the second checker of each cascade."""
-    for member in checker.members[:1] if isinstance(checker.head, CascadeHead) else checker.members:
-        yield from _asked_about_every_item(member)
+    """Yield a checker after its members at every depth, less those that get only some items, or their spans."""
+    if not checker.unit:
+        for member in checker.members[:1] if checker.head.name in _PASSED_ON else checker.members:
+            yield from _asked_about_every_item(member)
     yield checker
 
 
-def _unsure_items(workspace: Workspace, checker: Checker, selection: Selection) -> Selection:
+def _items_where(
+    is_wanted: Callable[[Judgement], bool], workspace: Workspace, checker: Checker, selection: Selection
+) -> Selection:
     judged = judgements(workspace, checker.id, selection)
-    return replace(selection, item_ids=frozenset(item_id for item_id, found in judged if is_unsure(found["robust"])))
+    return replace(selection, item_ids=frozenset(item_id for item_id, found in judged if is_wanted(found["robust"])))
 
 
 def _plain(load: Callable[[Model, Runner], Generate]) -> Stage:

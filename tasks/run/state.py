@@ -10,6 +10,7 @@ from filelock import BaseFileLock
 from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.errors import FairsayError, InternalError, StoppedError, UsageError
+from fairsay.tasks.plan.long_texts import spans_for
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.run.history import recorded_run
 from fairsay.tasks.store import attempts, locks, registry
@@ -66,6 +67,7 @@ class Run:
         if selections and not used:
             self.problems.append(UsageError("None of these strategies fits the items of these corpora."))
         registry.register(self.workspace, used)
+        selections = [*selections, *spans_for(self.workspace, used, selections)]
         home, parameters = self.workspace.call_stores[0], self.options.model_dump()
         with recorded_run(home, self.account, self.options.title, parameters, used, selections):
             yield

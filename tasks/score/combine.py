@@ -1,38 +1,75 @@
-"""Members' verdicts into the traces of a panel or a cascade."""
+"""Members' verdicts into the traces of a checker that is made of checkers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from fairsay.tasks.method.checkers import is_among
 from fairsay.tasks.method.fitted_heads import CascadeHead
 from fairsay.tasks.method.hashing import code_digest, digest
-from fairsay.tasks.method.heads import Evidence
+from fairsay.tasks.method.heads import ByParser, Evidence
 from fairsay.tasks.method.parsers import PARSERS
+from fairsay.tasks.method.reasons import WithReasonHead
 from fairsay.tasks.method.records import CheckerRecord
+from fairsay.tasks.method.whole_text import SpansHead
 from fairsay.tasks.score.judgements import by_parser
 from fairsay.tasks.store import database, registry, rows
 from fairsay.tasks.store.schemas import SCHEMAS
+from fairsay.tasks.store.selection import corpus_group
 from fairsay.tasks.store.workspace import SEED, Part, Workspace
 
 _MEMBER = (Path(__file__).parent / "members.sql").read_text(encoding="utf-8")
+_SPANS = (Path(__file__).parent / "spans.sql").read_text(encoding="utf-8")
 
 
 def combine(workspace: Workspace, db: database.Connection) -> bool:
     """Rebuild the stale traces of every checker that is made of checkers. False if none was stale."""
     worked = False
-    code = code_digest(combine, CascadeHead)
+    code = code_digest(combine, CascadeHead, WithReasonHead, SpansHead), _MEMBER, _SPANS
     for checker in (part for record in registry.records(workspace) for part in record.walk() if part.members):
         for first in workspace.parts("verdicts", f"{checker.members[0].checker_id}-"):
             corpus = first.group.split("-")[1]
             members = [workspace.current("verdicts", f"{member.checker_id}-{corpus}") for member in checker.members]
-            group = f"{checker.checker_id}-{corpus}"
-            fingerprint = digest(code, _MEMBER, [part and part.fingerprint for part in members])
-            if not workspace.has("traces", group, fingerprint):
-                with workspace.publish("traces", group, fingerprint) as draft:
-                    rows.write(draft, SCHEMAS["traces"], _traces(checker, _members_rows(workspace, db, members)))
-                worked = True
+            fingerprint = digest(code, [part and part.fingerprint for part in members])
+            traces = _traces(checker, _members_rows(workspace, db, members))
+            worked |= _publish(workspace, f"{checker.checker_id}-{corpus}", fingerprint, traces)
+            if isinstance(checker.head, SpansHead):
+                worked |= _combine_spans(workspace, db, checker, first, fingerprint)
     return worked
+
+
+def _publish(workspace: Workspace, group: str, fingerprint: str, traces: Iterable[rows.Row]) -> bool:
+    if workspace.has("traces", group, fingerprint):
+        return False
+    with workspace.publish("traces", group, fingerprint) as draft:
+        rows.write(draft, SCHEMAS["traces"], traces)
+    return True
+
+
+def _combine_spans(
+    workspace: Workspace, db: database.Connection, checker: CheckerRecord, verdicts: Part, fingerprint: str
+) -> bool:
+    """Write the traces of the whole texts, given the member's verdicts on their spans."""
+    spans = workspace.current("items", verdicts.group.split("-")[1])
+    names = db.sql(f"select corpus from {database.read(verdicts.path)} limit 1").fetchall()
+    texts = workspace.current("items", corpus_group(names[0][0].rpartition(":")[0])) if names else None
+    if spans is None or texts is None:
+        return False
+
+    def traces() -> Iterator[dict[str, Any]]:
+        for view, part in {"texts": texts, "spans": spans, "judged": verdicts}.items():
+            db.execute(f"create or replace view {view} as from {database.read(part.path)}")
+        judged = dict(_by_item(_members_rows(workspace, db, [verdicts])))
+        fitted_items = {key for part in checker.walk() for key in part.fitted_items}
+        for text in rows.select(db, _SPANS):
+            found = [judged.get(span_id, []) for span_id in text["span_ids"] or []]
+            members = [by_parser(span_rows) or None for span_rows in found]
+            for trace in _item_traces(checker, text, members, [row for span_rows in found for row in span_rows]):
+                yield trace | {"fitted_on_item": trace["fitted_on_item"] or is_among(text, fitted_items)}
+
+    group = f"{checker.checker_id}-{texts.group}"
+    return _publish(workspace, group, digest(fingerprint, spans.fingerprint, texts.fingerprint), traces())
 
 
 def _members_rows(workspace: Workspace, db: database.Connection, members: Sequence[Part | None]) -> Iterator[rows.Row]:
@@ -48,30 +85,43 @@ def _members_rows(workspace: Workspace, db: database.Connection, members: Sequen
                     paid_calls as ({paid_calls} where cost is not null group by key)
                 select {index} as member, * from ({_MEMBER})
             )""")
-    return rows.select(db, f"{' union all '.join(queries)} order by item_id") if queries else iter([])
+    if queries:
+        yield from rows.select(db, f"{' union all '.join(queries)} order by item_id")
+
+
+def _by_item(members_rows: Iterator[rows.Row]) -> Iterator[tuple[str, list[rows.Row]]]:
+    return ((item_id, list(found)) for item_id, found in groupby(members_rows, key=lambda row: row["item_id"]))
 
 
 def _traces(checker: CheckerRecord, members_rows: Iterator[rows.Row]) -> Iterator[dict[str, Any]]:
-    for item_id, group in groupby(members_rows, key=lambda row: row["item_id"]):
-        found = list(group)
+    for _, found in _by_item(members_rows):
         members = [
             by_parser([row for row in found if row["member"] == index]) or None for index in range(len(checker.members))
         ]
-        calls = [zip(row["call_keys"], row["call_costs"], strict=True) for row in found if row["call_keys"]]
-        costs = {key: cost for pairs in calls for key, cost in pairs}
-        known_costs = [cost for cost in costs.values() if cost is not None]
-        shared = {
-            "checker_id": checker.checker_id,
-            "corpus": found[0]["corpus"],
-            "item_id": item_id,
-            "trace": 0,
-            "replies": [],
-            "call_keys": sorted(costs),
-            "cost": sum(known_costs) if known_costs else None,
-            "departures": sorted({departure for row in found for departure in row["departures"]}),
-            "error": next((row["error"] for row in found if row["error"]), None),
-            "is_exemplar": any(row["is_exemplar"] for row in found),
-            "fitted_on_item": any(row["fitted_on_item"] for row in found),
-        }
-        for parser in PARSERS:
-            yield shared | {"parser": parser} | checker.head.judge(Evidence(members=members), parser)._asdict()
+        yield from _item_traces(checker, found[0], members, found)
+
+
+def _item_traces(
+    checker: CheckerRecord, item: rows.Row, members: Sequence[ByParser | None], found: Sequence[rows.Row]
+) -> Iterator[dict[str, Any]]:
+    """Yield an item's trace under each parser. `found` holds all the rows behind its members' judgements."""
+    calls = [zip(row["call_keys"], row["call_costs"], strict=True) for row in found if row["call_keys"]]
+    costs = {key: cost for pairs in calls for key, cost in pairs}
+    known_costs = [cost for cost in costs.values() if cost is not None]
+    shared = {
+        "checker_id": checker.checker_id,
+        "corpus": item["corpus"],
+        "item_id": item["item_id"],
+        "trace": 0,
+        "replies": [],
+        "call_keys": sorted(costs),
+        "cost": sum(known_costs) if known_costs else None,
+        "departures": sorted({departure for row in found for departure in row["departures"]}),
+        "error": next((row["error"] for row in found if row["error"]), None),
+        "is_exemplar": any(row["is_exemplar"] for row in found),
+        "fitted_on_item": any(row["fitted_on_item"] for row in found),
+    }
+    judgements = {parser: checker.head.judge(Evidence(members=members), parser) for parser in PARSERS}
+    shared["unreadable"] = judgements["robust"].outcome in ("unparsed", "truncated")
+    for parser, judgement in judgements.items():
+        yield shared | {"parser": parser} | judgement._asdict()

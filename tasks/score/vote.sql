@@ -31,6 +31,8 @@ select
     category,
     fact,
     analysis_verdict,
+    reason,
+    source,
     all_departures as departures,
     is_exemplar,
     review,

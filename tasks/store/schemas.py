@@ -11,13 +11,16 @@ def _text(names: str) -> Schema:
     return dict.fromkeys(names.split(), "varchar")
 
 
-_CONTENT = _text("text context document question")
-_GROUNDING = _text("explanation summary category fact analysis_verdict")
+_CONTENT = _text("text context document question background")
+_GROUNDING = _text("explanation summary category fact analysis_verdict reason source")
 _FLAGS = dict.fromkeys(["is_exemplar", "review", "escalated", "fitted_on_item", "unreadable"], "boolean")
 _COST = {"cost": "double"}  # Only of a checker made of checkers, whose cost differs from item to item.
 
 ITEMS = (
-    _text("corpus version item_id kind gold cluster") | _CONTENT | {"slices": "map(varchar, varchar)", "rank": "bigint"}
+    _text("corpus version item_id kind gold cluster")
+    | _CONTENT
+    | {"slices": "map(varchar, varchar)", "rank": "bigint", "sentence_labels": "map(varchar, varchar)"}
+    | {"span_of": 'struct(item_id varchar, rank bigint, start bigint, "end" bigint)'}
 )
 """One row per item of a corpus. A part is one version of one corpus."""
 
@@ -41,7 +44,7 @@ CHECKERS = (
     _text("checker_id model strategy head kind answer pack wording nli_model last_step steps identity")
     | {"traces": "bigint", "temperature": "double", "max_tokens": "bigint", "grounded": "boolean"}
     | {"ablation_of": "varchar", "exemplars": "varchar[]", "parameters": "varchar"}
-    | {"repeat": "bigint", "fresh": "varchar"}
+    | {"repeat": "bigint", "fresh": "varchar", "gives_reasons": "boolean"}
 )
 """One row per checker, with all that is needed to build it again. `steps` and `parameters` are JSON."""
 

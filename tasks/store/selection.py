@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 from fairsay.tasks.method.hashing import digest
+from fairsay.tasks.method.vocabulary import Unit
 from fairsay.tasks.store.database import literal, read
 from fairsay.tasks.store.workspace import Workspace
 
@@ -41,6 +43,16 @@ class Selection:
 def is_imported(workspace: Workspace, corpus: str) -> bool:
     """Tell whether a corpus's items came with an export, so that it may have no file here."""
     return workspace.has("items", corpus_group(corpus), IMPORTED)
+
+
+def spans_corpus(corpus: str, unit: Unit) -> str:
+    """Return the name under which the sentences or paragraphs of a corpus's texts are stored."""
+    return f"{corpus}:{unit}s"
+
+
+def is_spans(corpus: str) -> bool:
+    """Tell whether a corpus holds the spans of another."""
+    return corpus.endswith(tuple(spans_corpus("", unit) for unit in get_args(Unit)))
 
 
 def corpus_group(corpus: str) -> str:

@@ -10,11 +10,10 @@ import pandas as pd
 
 from fairsay.api.arguments import as_options, sheet_of, with_excerpt_as_note
 from fairsay.commands.evaluate import evaluate
-from fairsay.tasks.files import columns
 from fairsay.tasks.files.export import result_names
 from fairsay.tasks.files.sheet import of_texts
 from fairsay.tasks.method.errors import UsageError, unknown
-from fairsay.tasks.method.vocabulary import Explain, NliForm, Outcome, Verdict
+from fairsay.tasks.method.vocabulary import Explain, NliForm, Outcome, Unit, Verdict
 from fairsay.tasks.models import resident
 from fairsay.tasks.run.check import Check
 
@@ -24,7 +23,7 @@ class Result:
     """One text's result.
 
     `verdict` is None unless `outcome` is "answered". `score` is the probability of "unacceptable", where known. The
-    last three fields are None unless the checker is fitted or a cascade.
+    fields from `review` on are None unless the checker or an option gives them. A span is a dict, as in the JSON.
     """
 
     text: str
@@ -38,6 +37,9 @@ class Result:
     review: bool | None = None
     escalated: bool | None = None
     explained_after_verdict: bool | None = None
+    reason: str | None = None
+    source: str | None = None
+    spans: list[dict[str, Any]] | None = None
 
 
 class CheckOptions(TypedDict, total=False):
@@ -47,6 +49,9 @@ class CheckOptions(TypedDict, total=False):
     escalate: str | Path
     explain: Explain
     explainer: str
+    by: Unit
+    reasons: bool
+    collection: str | Path
     model: str
     strategy: str
     context: str
@@ -91,7 +96,7 @@ def check(texts: Any, **options: Any) -> Result | list[Result] | pd.DataFrame:
         sheet = sheet_of(texts)
     else:
         sheet = of_texts([texts] if isinstance(texts, str) else list(texts), **shared)
-    planned = Check.plan(list(columns.items(sheet, settings.layout)), settings, explain, explainer)
+    planned = Check.plan(sheet, settings, explain, explainer)
     checked = planned.run(evaluate, keep_loaded=True)
     if checked.problem:
         if checked.has_failed:

@@ -1,7 +1,7 @@
 """Commands for a user's own text."""
 
+import os
 import sys
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 
 @flags.with_options(
-    *("checkers", "escalate", "models", "strategies", "traces", "entail", "nli_model", "nli_form", "prompts"),
-    *("concurrency", "max_cost", "runner", "workspace", "data", "models_file", *flags.LAYOUT),
+    *("checkers", "escalate", "by", "reasons", "collection", "models", "strategies", "traces"),
+    *("entail", "nli_model", "nli_form", "prompts", "concurrency", "max_cost", "runner"),
+    *("workspace", "data", "models_file", *flags.LAYOUT),
 )
 def check(
     options: RunOptions,
@@ -28,10 +29,12 @@ def check(
     file: Annotated[
         str | None, Option(help="CSV, TSV, xlsx, JSON, JSON Lines, Parquet, text, or hub:NAME:SPLIT.")
     ] = None,
-    out: Annotated[Path | None, Option(help="Write the input's rows with their results to this file.")] = None,
+    out: Annotated[
+        Path | None, Option(help="Write the input's rows with their results to this file, or an .html page.")
+    ] = None,
     context: Annotated[str | None, Option(help="What the texts continue.")] = None,
     document: Annotated[str | None, Option(help="What the texts are checked against.")] = None,
-    question: Annotated[str | None, Option(help="What the texts answer about the document.")] = None,
+    question: Annotated[str | None, Option(help="What the texts answer.")] = None,
     explain: Annotated[
         Explain | None, Option(help="Which verdicts of a fitted checker to explain afterwards. [default: flagged]")
     ] = None,
@@ -45,7 +48,7 @@ def check(
 ) -> None:
     """Check your own text, and say why."""
     from fairsay.commands.evaluate import evaluate
-    from fairsay.tasks.files import columns, export
+    from fairsay.tasks.files import export
     from fairsay.tasks.run.check import Check
 
     sheet = _read(texts or [], file, options, {"context": context, "document": document, "question": question})
@@ -55,24 +58,22 @@ def check(
         export.check_target(out, [Path(path) for path in inputs if path], sheet)
         if form != "text" and not dry_run:
             say(f"--format is for standard output. {out} is written in the format of its extension.")
-    planned = Check.plan(list(columns.items(sheet, options.layout)), options, explain, explainer)
+    planned = Check.plan(sheet, options, explain, explainer)
     if dry_run:
         print_estimate(planned.estimate(), form)
         return
     checked = planned.run(evaluate)
     if checked.problem and checked.has_failed:
         raise checked.problem  # An output with no verdict in it must not replace an earlier one.
-    results = export.with_results(sheet, checked.columns, checked.rows)
     if out:
-        export.write(results, out)
-        counts = Counter(result["verdict"] or result["outcome"] for result in checked.results)
-        say(f"Wrote {out}: {', '.join(f'{count:,} {name}' for name, count in counts.most_common())}.")
+        checked.write(out)
+        say(f"Wrote {out}: {', '.join(f'{count:,} {name}' for name, count in checked.counts.most_common())}.")
     else:
-        _print(results, form)
+        print(checked.render(form, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
     if checked.problem:
         raise checked.problem
     if fail_if_flagged:
-        verdicts = [result["verdict"] for item, result in zip(planned.items, checked.results, strict=True) if item]
+        verdicts = [result["verdict"] for texts, result in zip(checked.texts, checked.results, strict=True) if texts]
         if set(verdicts) - {"acceptable"}:
             raise GateError(
                 f"{verdicts.count('unacceptable'):,} texts are flagged, and {verdicts.count(None):,} have no verdict."
@@ -93,14 +94,6 @@ def _read(texts: list[str], file: str | None, options: RunOptions, shared: dict[
     if not texts and not file and sys.stdin.isatty():
         raise UsageError("There is nothing to check. Give texts, --file, or lines on standard input.")
     return read_sheet(file or "-", options.layout)
-
-
-def _print(results: "Sheet", form: flags.Format) -> None:
-    from fairsay.tasks.files.export import unique_names
-    from fairsay.tasks.report import tables
-
-    table = tables.Table(unique_names(results.columns), results.rows)
-    print(tables.cards(table) if form == "text" else tables.render(table, form))
 
 
 def pack(folder: Annotated[Path, Argument(help="A new or empty folder.")]) -> None:

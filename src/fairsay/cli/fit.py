@@ -17,7 +17,7 @@ FalsePositiveRate = Annotated[float | None, Option(help="The share of acceptable
 Review = Annotated[float, Option(help="The share of items, the least sure, that may go to review.")]
 
 
-@flags.with_options("corpora", "checkers", "max_cost", "workspace", "models_file", *flags.LAYOUT)
+@flags.with_options("corpora", "checkers", "by", "max_cost", "workspace", "models_file", *flags.LAYOUT)
 def calibrate(
     options: RunOptions,
     precision: Precision = None,

@@ -50,7 +50,7 @@ def erase(
     dry_run: Annotated[bool, Option("--dry-run", help="With --model or --checker, only say what would go.")] = False,
 ) -> None:
     """Erase from the workspace every text that you have checked, or else a model or a checker."""
-    from fairsay.tasks.ingest.splits import stored_splits
+    from fairsay.tasks.ingest.splits import derived_corpora
     from fairsay.tasks.ingest.stage import corpus_name
     from fairsay.tasks.plan.named import stored_id
     from fairsay.tasks.store.erase import erase_checked, erase_corpus
@@ -68,7 +68,7 @@ def erase(
     if dry_run:
         raise UsageError("--dry-run is for --model and --checker. Nothing was erased.")
     for corpus in [corpus_name(workspace, corpus) for corpus in corpora or []]:
-        for name in [*stored_splits(workspace, corpus), corpus]:
+        for name in [*derived_corpora(workspace, corpus), corpus]:
             erase_corpus(workspace, name)
         say(f"Erased the corpus {corpus}.")
     say("Erased all checked text." if erase_checked(workspace) else "There was no checked text.")

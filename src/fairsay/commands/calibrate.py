@@ -1,7 +1,7 @@
 """`calibrate`: a panel of checkers, fitted on their verdicts for labelled items."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from fairsay.commands.evaluate import evaluate
@@ -15,12 +15,15 @@ from fairsay.tasks.fit.measured import Measured, checkers_by_corpus, last_layout
 from fairsay.tasks.fit.thresholds import Target
 from fairsay.tasks.ingest import stage
 from fairsay.tasks.ingest.named import read_named
+from fairsay.tasks.ingest.sources import data_folder
 from fairsay.tasks.ingest.splits import read_items
+from fairsay.tasks.method.checkers import by_spans
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.fitted_heads import panel_signals
 from fairsay.tasks.method.heads import ByParser
 from fairsay.tasks.method.records import CheckerRecord
-from fairsay.tasks.method.vocabulary import Item
+from fairsay.tasks.method.vocabulary import Item, Unit
+from fairsay.tasks.plan.choose import choose_checkers
 from fairsay.tasks.plan.corpora import find_corpora
 from fairsay.tasks.plan.named import named_checkers, stored_id
 from fairsay.tasks.plan.options import RunOptions
@@ -37,9 +40,13 @@ Members = Sequence[ByParser | None]  # Each member's judgements of one item.
 def calibrate(options: RunOptions, target: Target, out: Path) -> CheckerFile:
     """Fit a panel of the named checkers, or else of all that have run on the corpora, and write its file."""
     check_places(options, out)
-    workspace = Workspace.open(options.workspace, create=False)
+    workspace = Workspace.open(options.workspace, create=options.by != "none")
     corpora = find_corpora(options.corpora, options)
     names = {corpus: stage.corpus_name(workspace, corpus) for corpus in corpora}
+    if options.by != "none":
+        panel = _for_whole_texts(workspace, options, corpora, options.by, target)
+        panel.write(out)
+        return panel
     measured = checkers_by_corpus(workspace)
     members = _members(workspace, options, [row for name in names.values() for row in measured.get(name, [])])
     ids = [member.checker_id for member in members]
@@ -49,11 +56,8 @@ def calibrate(options: RunOptions, target: Target, out: Path) -> CheckerFile:
         has_run = set(ids) <= {row.checker_id for row in measured.get(name, [])}
         stored = list(_stored(workspace, name, ids)) if has_run else []
         layout = corpora[corpus]
-        if isinstance(layout, NamedCorpus):
-            judged = _judged(workspace, options, read_named(layout), stored, ids)
-        elif Path(corpus).is_absolute() or corpus.startswith(HUB):
-            layout = layout if layout != Layout() else last_layout(workspace, name)
-            judged = _judged(workspace, options, columns.labelled(read_sheet(corpus, layout), layout), stored, ids)
+        if isinstance(layout, NamedCorpus) or Path(corpus).is_absolute() or corpus.startswith(HUB):
+            judged = _judged(workspace, options, _labelled(workspace, corpus, layout, options), stored, ids)
         elif has_run:
             judged = stored
         else:
@@ -73,6 +77,49 @@ def panel_examples(judged: Sequence[tuple[Item, Members]], ids: Sequence[str], c
         present = [member for member in members if member and member["robust"].outcome != "error"]
         if item.gold and len(present) == len(ids) and any(member["robust"].verdict for member in present):
             yield Example(item, corpus, panel_signals(ids, present))
+
+
+def _for_whole_texts(
+    workspace: Workspace, options: RunOptions, corpora: Mapping[str, Layout], unit: Unit, target: Target
+) -> CheckerFile:
+    """Fit the threshold for a span at which whole texts meet the target. A text is as bad as its worst span."""
+    if len(options.checkers) != 1:
+        raise UsageError("--by fits a threshold for one checker, so give one --checker.")
+    sources, items = [], []
+    for corpus, layout in corpora.items():
+        found = [item for item in _labelled(workspace, corpus, layout, options) if item.gold]
+        sources += [stage.corpus_name(workspace, corpus)] * len(found)
+        items += found
+    checkers = choose_checkers(options, {item.kind for item in items}, workspace)
+    if len(checkers) > 1:
+        raise UsageError("A panel judges one kind of item, and these items are of several.")
+    whole = by_spans(checkers[0], unit)
+    member = CheckerRecord.of(whole.members[0])
+    with prepared(workspace, items, [whole]) as work:
+        evaluate(work, options, workspace)
+        judged = work.judgements(whole)
+    examples = {
+        example.key: example
+        for place, (item, source) in enumerate(zip(items, sources, strict=True))
+        for example in panel_examples([(item, [judged.get(place)])], [member.checker_id], source)
+        if example.key not in member.fitted_items
+    }
+    if len(examples) < len(items):
+        log.warning(
+            "%d texts are repeated, seen in a fit or without a verdict, and left out.", len(items) - len(examples)
+        )
+    return fit(list(examples.values()), target, [member]).model_copy(update={"by": unit})
+
+
+def _labelled(workspace: Workspace, corpus: str, layout: Layout, options: RunOptions) -> list[Item]:
+    """Read a corpus's items. A user's file is not kept."""
+    if isinstance(layout, NamedCorpus):
+        return read_named(layout)
+    if Path(corpus).is_absolute() or corpus.startswith(HUB):
+        layout = layout if layout != Layout() else last_layout(workspace, stage.corpus_name(workspace, corpus))
+        return columns.labelled(read_sheet(corpus, layout), layout)
+    stage.ingest(workspace, corpus, data_folder(options.data), layout)
+    return list(read_items(stage.select(workspace, corpus, None)).values())
 
 
 def _members(workspace: Workspace, options: RunOptions, measured: Sequence[Measured]) -> list[CheckerRecord]:
@@ -122,4 +169,4 @@ def _judged(
 
 
 def _content(item: Item) -> tuple[str | None, ...]:
-    return item.text, item.context, item.document, item.question
+    return item.text, item.context, item.document, item.question, item.background

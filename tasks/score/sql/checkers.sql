@@ -13,6 +13,7 @@ select
         if(count(distinct identity) over alike > 1, 'identity ' || identity, null),
         if(count(distinct temperature) over sampled_alike > 1, 'temperature ' || temperature, null),
         if(count(distinct max_tokens) over alike > 1, max_tokens || ' tokens', null),
+        if(gives_reasons, 'reasons', null),
         'fresh ' || fresh,
         'repeat ' || repeat
     ) as variant,
@@ -28,7 +29,8 @@ select
     ablation_of,
     steps::json as steps,
     coalesce(repeat, 1) as repeat,
-    fresh
+    fresh,
+    coalesce(gives_reasons, false) as gives_reasons
 from stored.shown_checkers
 window
     alike as (partition by model, strategy, head),

@@ -1,5 +1,6 @@
 -- One row per corpus and item, in the corpus's current version. `--limit N` takes those of `rank` below N.
 -- With the variable `run` set, only that run's corpora, in the versions that it read.
+-- The corpora `NAME:sentences` and `NAME:paragraphs` hold spans, each of the item `text_id` of NAME.
 select
     corpus,
     item_id,
@@ -14,5 +15,9 @@ select
     slices,
     cluster,
     rank,
-    version
+    version,
+    background,
+    span_of['item_id'] as text_id,
+    span_of['start'] as span_start,
+    span_of['end'] as span_end
 from query_table(if(getvariable('run') is null, 'stored.items', 'stored.run_items'))

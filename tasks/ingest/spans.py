@@ -1,0 +1,75 @@
+"""A corpus's long texts as a corpus of their spans: `NAME:sentences` or `NAME:paragraphs`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib import metadata
+
+from fairsay.tasks.ingest import stage
+from fairsay.tasks.ingest.segments import Segment, paragraphs, sentences
+from fairsay.tasks.method import background
+from fairsay.tasks.method.checkers import squeezed
+from fairsay.tasks.method.cleaning import clean
+from fairsay.tasks.method.hashing import code_digest, digest
+from fairsay.tasks.method.vocabulary import Item, SpanPlace, Unit, Verdict
+from fairsay.tasks.store import database, rows
+from fairsay.tasks.store.selection import Selection, corpus_group, spans_corpus
+from fairsay.tasks.store.workspace import Workspace
+
+
+def select_spans(workspace: Workspace, texts: Selection, unit: Unit) -> Selection:
+    """Select the spans of the selected texts, and first store those of the whole corpus if they are new."""
+    name = spans_corpus(texts.corpus, unit)
+    splitters = [metadata.version(library) for library in ("sentencex", "markdown-it-py")]
+    fingerprint = digest(texts.path.name, stage.code_version(), code_digest(background), splitters)
+    with workspace.guard(), database.connect() as db:
+        if not workspace.has("items", corpus_group(name), fingerprint):
+            wholes = rows.select(db, f"from {database.read(texts.path)}")
+            stage.store(workspace, name, fingerprint, (span for row in wholes for span in _spans(row, unit)))
+        spans = replace(stage.select(workspace, name, None), limit=texts.limit)
+        if texts.item_ids is None:
+            return spans
+        query = f"select item_id from ({spans.query}) where span_of.item_id in (select item_id from ({texts.query}))"
+        return replace(spans, item_ids=frozenset(item_id for (item_id,) in db.sql(query).fetchall()))
+
+
+def split(text: str, unit: Unit) -> Iterator[tuple[Segment, str]]:
+    """Yield each span with the earlier sentences that it needs.
+
+    A span that refers to nothing earlier gets none, so that it is the same call wherever it is repeated.
+    """
+    earlier: list[str] = []  # From the last sentence that stood on its own.
+    for paragraph in paragraphs(text):
+        for index, sentence in enumerate(sentences(text, paragraph)):
+            words = clean(text[sentence.start : sentence.end])
+            if not background.refers_back(words):
+                earlier = []
+            if unit == "sentence" or index == 0:
+                yield sentence if unit == "sentence" else paragraph, background.as_background(earlier)
+            earlier.append(words)
+
+
+def _spans(row: rows.Row, unit: Unit) -> Iterator[Item]:
+    whole = Item(**{name: row[name] for name in Item.__dataclass_fields__})
+    labels = {squeezed(sentence): gold for sentence, gold in (whole.sentence_labels or {}).items()}
+    for (start, end), earlier in split(whole.text, unit):
+        text = clean(whole.text[start:end])
+        yield replace(
+            whole,
+            text=text,
+            gold=_gold(squeezed(text), labels),
+            background="\n".join(filter(None, [whole.background, earlier])) or None,
+            sentence_labels=None,
+            span_of=SpanPlace(item_id=row["item_id"], rank=row["rank"], start=start, end=end),
+        )
+
+
+def _gold(span: str, labels: dict[str, Verdict]) -> Verdict | None:
+    """Label a span by the labelled sentences, which may have been cut in other places.
+
+    One that is only a piece of an unacceptable sentence gets no label, as the fault may lie in the rest.
+    """
+    if any(gold == "unacceptable" and sentence in span for sentence, gold in labels.items()):
+        return "unacceptable"
+    acceptable = [sentence for sentence, gold in labels.items() if gold == "acceptable"]
+    is_covered = sum(len(sentence) for sentence in acceptable if sentence in span) >= len(span)
+    return "acceptable" if is_covered or any(span in sentence for sentence in acceptable) else None

@@ -1,0 +1,21 @@
+"""Checking long texts span by span."""
+
+from collections.abc import Sequence
+
+from fairsay.tasks.ingest.spans import select_spans
+from fairsay.tasks.method.checkers import Checker, by_spans
+from fairsay.tasks.plan.options import RunOptions
+from fairsay.tasks.store.selection import Selection, is_spans
+from fairsay.tasks.store.workspace import Workspace
+
+
+def splitting(checkers: Sequence[Checker], options: RunOptions) -> list[Checker]:
+    """Have each checker judge sentences or paragraphs, if the options ask for that."""
+    return [checker if options.by == "none" else by_spans(checker, options.by) for checker in checkers]
+
+
+def spans_for(workspace: Workspace, checkers: Sequence[Checker], selections: Sequence[Selection]) -> list[Selection]:
+    """Select the spans that these checkers split the selected texts into."""
+    units = dict.fromkeys(part.unit for checker in checkers for part in checker.walk() if part.unit)
+    texts = [selection for selection in selections if not is_spans(selection.corpus)]
+    return [select_spans(workspace, selection, unit) for unit in units for selection in texts]
