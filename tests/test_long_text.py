@@ -202,7 +202,7 @@ def test_run_scores_texts_and_their_labelled_sentences(app, endpoint):
     assert flagged(result) == ["Cats bark."]
     assert len(endpoint.take()) == 5
 
-    app("export", "shared.zip")
+    app("export", "--out", "shared.zip")
     app("import", "shared.zip", "--workspace", "other")
     query = "select corpus, strategy, n, accuracy from scores order by all"
     assert app.sql(query, "other") == app.sql(query)
