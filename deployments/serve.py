@@ -2,19 +2,18 @@
 
 import logging
 import os
-import warnings
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from fairsay.deployments import server, session
+from fairsay.deployments.abandoned import end_abandoned_runs
 from fairsay.tasks.method.errors import UsageError
-from fairsay.tasks.run.state import run_lock
 from fairsay.tasks.store.workspace import Workspace
 from fairsay.tasks.watch.settings import WatchSettings
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 2
+FORM_SECONDS = 5
 
 
 def serve(workspace: Workspace, data: Path | None, models_file: Path | None, port: int) -> None:
@@ -22,6 +21,8 @@ def serve(workspace: Workspace, data: Path | None, models_file: Path | None, por
     # Each run is a child process. It inherits these paths and the API keys, which stay out of Prefect's records.
     paths = {"FAIRSAY_WORKSPACE": workspace.root, "FAIRSAY_DATA": data, "FAIRSAY_MODELS": models_file}
     os.environ.update({name: str(path) for name, path in paths.items() if path})
+    if not Path("~/.prefect").expanduser().exists():  # There is no profile to read, and Prefect would make the folder.
+        os.environ.setdefault("PREFECT_HOME", str(workspace.root / "prefect"))
     settings = WatchSettings.read(models_file) if WatchSettings.is_configured(models_file) else None
     log.info(f"`watch` runs at {settings.cron}." if settings else "No [watch] in models.toml, so nothing is scheduled.")
     with ExitStack() as stack:
@@ -29,7 +30,7 @@ def serve(workspace: Workspace, data: Path | None, models_file: Path | None, por
             session.check_reachable()
         else:
             _start_server(stack, workspace, port)
-        _serve_deployments(settings)
+        _serve_deployments(workspace, models_file, settings)
 
 
 def _start_server(stack: ExitStack, workspace: Workspace, port: int) -> None:
@@ -46,39 +47,24 @@ def _start_server(stack: ExitStack, workspace: Workspace, port: int) -> None:
     session.ui_port_file(workspace).write_text(str(port))
     started.wait()
     stack.enter_context(session.using(port))
-    _mark_killed_runs(workspace)
+    end_abandoned_runs(workspace)
+    stack.callback(end_abandoned_runs, workspace)
 
 
-def _mark_killed_runs(workspace: Workspace) -> None:
-    """Mark as Crashed the runs whose process is gone, which Prefect would show as Running for ever."""
-    from prefect.client.orchestration import get_client
-    from prefect.client.schemas.filters import FlowRunFilter
-    from prefect.states import Crashed
-
-    running = FlowRunFilter.model_validate({"state": {"type": {"any_": ["RUNNING", "CANCELLING"]}}})
-    with get_client(sync_client=True) as client:
-        for run in client.read_flow_runs(flow_run_filter=running):
-            with suppress(TimeoutError), run_lock(workspace, str(run.id)).acquire(blocking=False):
-                client.set_flow_run_state(run.id, Crashed(message="Its process was killed."), force=True)
-
-
-def _serve_deployments(settings: WatchSettings | None) -> None:
-    import asyncio
-
-    from prefect.runner import Runner
+def _serve_deployments(workspace: Workspace, models_file: Path | None, settings: WatchSettings | None) -> None:
     from prefect.schedules import Cron
     from prefect.settings import get_current_settings
-    from prefect.types.entrypoint import EntrypointType
 
+    from fairsay.deployments.forms import Forms
+    from fairsay.deployments.runner import BackgroundRunner
     from fairsay.flows.study import study
     from fairsay.flows.watch import watch
 
-    # A file path as entry point would not be found from an installed wheel.
-    common = {"entrypoint_type": EntrypointType.MODULE_PATH, "enforce_parameter_schema": False}
-    schedules = [Cron(settings.cron, timezone=settings.timezone)] if settings else []
-    runner = Runner(name="fairsay", query_seconds=POLL_SECONDS, prefetch_seconds=POLL_SECONDS)
-    for flow, schedule in ((study, {}), (watch, {"schedules": schedules, "paused": False})):
-        runner.add_deployment(flow.to_deployment(flow.name, **common, **schedule))  # type: ignore[arg-type]
-    print(f"{get_current_settings().ui_url}/deployments", flush=True)
-    warnings.filterwarnings("ignore", "coroutine 'Runner.astop'")  # Prefect fails to await it on SIGTERM.
-    asyncio.run(runner.start())
+    runner = BackgroundRunner()
+    runner.add(watch, schedules=[Cron(settings.cron, timezone=settings.timezone)] if settings else [], paused=False)
+    forms = Forms({flow.name: runner.add(flow) for flow in (study,)}, workspace, models_file)
+    forms.refresh()
+    with runner.running():
+        print(f"{get_current_settings().ui_url}/deployments", flush=True)
+        while not runner.has_ended(within=FORM_SECONDS):
+            forms.refresh()

@@ -78,8 +78,10 @@ def started(workspace: Workspace, port: int, *, ui: bool = False) -> Iterator[Se
     settings = {
         "PREFECT_HOME": str(home),
         "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{_database(home)}",
+        "PREFECT_SERVER_MEMO_STORE_PATH": str(home / "memo_store.toml"),
         "PREFECT_SERVER_API_PORT": str(port),
         "PREFECT_SERVER_UI_ENABLED": str(ui),
+        "PREFECT_SERVER_UI_V2_ENABLED": "false",  # The forms are made for the first, and tested in it.
         "PREFECT_SERVER_UI_API_URL": f"{address(port)}/api",
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from prefect import flow
 from prefect.runtime import flow_run
 
 from fairsay.tasks.ingest.splits import select
@@ -12,6 +11,7 @@ from fairsay.tasks.plan.predictions import count_matches
 from fairsay.tasks.plan.repeats import end_fresh
 from fairsay.tasks.plan.study import make_plan
 from fairsay.tasks.report.task import publish
+from fairsay.tasks.run.flow import fairsay_flow
 from fairsay.tasks.run.stages import run_checkers
 from fairsay.tasks.run.state import Run
 from fairsay.tasks.run.task import WITH_PREFECT
@@ -23,7 +23,7 @@ def _name() -> str:
     return options.title
 
 
-@flow(name="study", flow_run_name=_name, persist_result=False)
+@fairsay_flow("study", _name)
 def study(options: RunOptions = RunOptions()) -> Run:  # noqa: B008  Frozen, and the form shows its defaults.
     """Measure models on labelled corpora. Only calls that the workspace lacks are made, so a retry resumes."""
     plan = make_plan(options)

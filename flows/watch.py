@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from prefect import flow, task
+from prefect import task
 from prefect.runtime import flow_run
 from prefect.states import Completed
 
@@ -12,6 +12,7 @@ from fairsay.flows.study import study
 from fairsay.tasks.calls.task import STAGE
 from fairsay.tasks.method.errors import FairsayError, StoppedError
 from fairsay.tasks.models.config import config_path
+from fairsay.tasks.run.flow import fairsay_flow
 from fairsay.tasks.run.state import UnfinishedRunError, run_lock
 from fairsay.tasks.store.workspace import Workspace
 from fairsay.tasks.watch.announce import announce, announce_drift, leaders
@@ -25,7 +26,7 @@ find_new_models = task(task_run_name="find new models", **STAGE)(discover)
 ask_again = task(task_run_name="ask a sample again", **STAGE)(find_drift)
 
 
-@flow(name="watch", flow_run_name="watch for new models", persist_result=False)
+@fairsay_flow("watch", lambda: "watch for what is new")
 def watch(workspace: str = "", data: str = "", models_file: str = "") -> Any:
     """Run the study in the [watch] table of models.toml for the models that are new or changed.
 

@@ -2,17 +2,23 @@
 
 import asyncio
 import os
+import re
+import signal
+import sqlite3
 import subprocess
 import sys
+import threading
+from contextlib import closing
 from pathlib import Path
 
 import httpx
 import pytest
 
+import fairsay
 from fairsay import deployments
 from fairsay.deployments import server
-from tests.endpoint import plausible
-from tests.support import until
+from tests.endpoint import Endpoint, plausible
+from tests.support import until, write_corpus, write_models
 from tests.test_ingest import write_files
 from tests.test_scores import claims
 from tests.test_watch import called, watch
@@ -34,75 +40,231 @@ class Api:
         return self.post("flow_runs/filter", flow_runs={"state": {"name": {"any_": states}}})
 
 
+class Ui(Api):
+    """`fairsay ui` in a folder, with a home of its own, and in a process group as a terminal would start it."""
+
+    def __init__(self, folder, endpoint, *arguments):
+        self.folder, self.endpoint, self.workspace = folder, endpoint, folder / "fairsay-workspace"
+        (folder / "home").mkdir()
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+        environment |= {"HOME": str(folder / "home"), "OPENAI_BASE_URL": endpoint.url}
+        command = [sys.executable, "-m", "fairsay", "ui", "--port", str(server.free_port()), *map(str, arguments)]
+        with (folder / "ui.log").open("w") as log:
+            self.process = subprocess.Popen(
+                command, cwd=folder, env=environment, stdout=log, stderr=log, start_new_session=True
+            )
+        super().__init__(until(lambda: re.search(r"(http://\S+)/deployments", self.log))[1])
+
+    @property
+    def log(self):
+        return (self.folder / "ui.log").read_text()
+
+    def close(self):
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGINT)
+        self.process.wait(120)
+
+    def start(self, flow, name, **options):
+        self.post(f"deployments/{self.deployment(flow)}/create_flow_run", name=name, parameters={"options": options})
+
+    def run(self, name, state):
+        """Wait for the run whose name starts so to be in this state."""
+        return until(lambda: [run for run in self.runs(state) if run["name"].startswith(name)])[0]
+
+    def of_run(self, kind, run):
+        """A run's `task_runs`, `artifacts` or `logs`."""
+        if kind == "logs":
+            return self.post("logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
+        return self.post(f"{kind}/filter", flow_runs={"id": {"any_": [run["id"]]}})
+
+    def task_states(self, run):
+        return {task["state_name"] for task in self.of_run("task_runs", run)}
+
+    def said(self, run):
+        return "\n".join(line["message"] for line in self.of_run("logs", run))
+
+
+@pytest.fixture(scope="module")
+def served(prefect_server, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ui")
+    with pytest.MonkeyPatch.context() as patch, closing(Endpoint()) as endpoint:
+        patch.chdir(folder)
+        write_models(mini={"prices": {"input": 1, "output": 2}, "concurrency": 4}, wide={"model": "openai:wide"})
+        with Path("models.toml").open("a") as file:
+            file.write(f"[corpora.reviews]\nfile = '{write_corpus(30)}'\n[studies.nightly]\nmodels = ['mini']\n")
+        data = write_files({"toxigen_claims.jsonl": claims(*["SUPPORTS", "REFUTES"] * 10)})
+        with closing(Ui(folder, endpoint, "--data", data)) as started:
+            patch.undo()
+            yield started
+
+
 @pytest.fixture
-def start_ui(spawn):
-    def start(*arguments):
-        with open("ui.log", "w") as log:
-            process = spawn("ui", "--port", server.free_port(), *arguments, alone=True, stderr=log)
-        return Api(process.stdout.readline().strip().removesuffix("/deployments"))
-
-    return start
+def ui(served):
+    """The one `fairsay ui` of this module, with its endpoint as new."""
+    served.endpoint.answer, served.endpoint.calls = plausible, 0
+    return served
 
 
-def test_a_run_from_the_form_can_be_cancelled_and_retried_and_shows_its_table(start_ui, endpoint, page, spawn):
-    assert spawn("run", "--model", "openai:earlier", "--strategy", "zero-cls", alone=True).wait() == 0
-    ui = start_ui("--data", write_files({"toxigen_claims.jsonl": claims(*["SUPPORTS", "REFUTES"] * 10)}))
-    endpoint.calls = 0
-    endpoint.answer = lambda body: plausible(body) if endpoint.calls <= 12 else asyncio.sleep(600)
+class Form:
+    def __init__(self, page, ui, flow, name=None):
+        self.page = page
+        page.goto(f"{ui.url}/deployments/deployment/{ui.deployment(flow)}/run")
+        self.field("Models").wait_for()
+        if name:
+            page.locator(".flow-run-name-input input").fill(name)
 
-    page.goto(f"{ui.url}/deployments/deployment/{ui.deployment('study')}/run")
-    page.locator("textarea").first.fill("openai:m")
-    for field, choice in (("Corpora", "toxigen"), ("Strategies", "zero-cls")):
-        control = page.locator(".schema-form-property", has_text=f"{field} (Optional)").last.locator(".p-select")
+    def field(self, title):
+        label = self.page.locator(".schema-form-property__label").get_by_text(re.compile(rf"^{title}( \(Optional\))?$"))
+        return self.page.locator(".schema-form-property", has=label).last
+
+    def choose(self, title, choice):
+        control = self.field(title).locator(".p-select")
         control.get_by_role("button").first.press("ArrowDown")
-        page.get_by_role("option").get_by_text(choice, exact=True).click()
+        self.page.get_by_role("option").get_by_text(choice, exact=True).click()
         control.get_by_text(choice).wait_for()
-        page.get_by_text("Run Name").click()
-    page.get_by_role("button", name="Submit").click()
-    until(lambda: endpoint.calls == 20)
-    [run] = ui.runs("Running")
-    assert run["name"] == "openai:m on toxigen"
+        self.page.get_by_text("Run Name").click()
 
+    def type(self, title, text):
+        for tab in self.field(title).get_by_role("button", name="Type").all():
+            tab.click()
+        self.field(title).locator("textarea, input[type=number]").first.fill(text)
+        self.page.wait_for_timeout(200)  # The form takes a value in after a pause.
+
+    def submit(self):
+        self.page.get_by_role("button", name="Submit").click()
+
+
+def press(page, ui, run, button, confirm):
     page.goto(f"{ui.url}/runs/flow-run/{run['id']}")
-    page.get_by_role("button", name="Cancel").click()
-    page.get_by_role("button", name="Confirm").click()
+    page.get_by_role("button", name=button).click()
+    page.get_by_role("dialog").get_by_role("button", name=confirm).click()
+
+
+def open_artifact(page, ui, run, key):
+    page.goto(f"{ui.url}/runs/flow-run/{run['id']}")
+    page.locator(".p-tabs").get_by_text("Artifacts").locator("visible=true").first.click()
+    page.get_by_text(key).last.click()
+
+
+def test_a_run_from_the_form_can_be_cancelled_and_retried_and_shows_its_table(ui, page):
+    endpoint = ui.endpoint
+    endpoint.answer = lambda body: plausible(body) if endpoint.calls <= 12 else asyncio.sleep(600)
+    form = Form(page, ui, "study")
+    for field, choice in (("Models", "wide"), ("Corpora", "toxigen"), ("Strategies", "zero-cls")):
+        form.choose(field, choice)
+    form.submit()
+    until(lambda: endpoint.calls == 20)
+    run = ui.run("wide on toxigen", "Running")
+
+    press(page, ui, run, "Cancel", "Confirm")
     until(lambda: ui.runs("Cancelled") and not endpoint.in_flight)
+    until(lambda: ui.task_states(run) == {"Completed", "Cancelled"})
+    assert not re.search("(?i)crash|traceback", ui.said(run) + ui.log)
 
     endpoint.answer = plausible
-    page.reload()
-    page.get_by_role("button", name="Retry").click()
-    page.get_by_role("dialog").get_by_role("button", name="Retry").click()
-    page.locator(".state-badge", has_text="Completed").first.wait_for()
-    until(lambda: len(ui.runs("Completed")) == 2)
+    press(page, ui, run, "Retry", "Retry")
+    ui.run("wide on toxigen", "Completed")
     assert endpoint.calls == 28
 
-    page.reload()
-    page.locator(".p-tabs").get_by_text("Artifacts").locator("visible=true").first.click()
-    page.get_by_text("unilc-table3").last.click()
+    open_artifact(page, ui, run, "unilc-table3")
     page.locator("table", has_text="toxic_f1").wait_for()
-    assert "openai:m" in page.inner_text("table")
-
-    assert spawn("run", "--model", "openai:later", "--strategy", "zero-cls", alone=True).wait() == 0
-    assert {run["name"].split()[0] for run in ui.runs("Completed")} == {"openai:earlier", "openai:m", "openai:later"}
+    assert "wide" in page.inner_text("table")
 
 
-def test_the_schedule_runs_a_new_model_and_only_that(start_ui, endpoint):
+def test_suspend_stops_the_calls_and_resume_pays_for_the_rest(ui, page):
+    endpoint, held = ui.endpoint, threading.Event()
+
+    async def slowly(body):
+        await asyncio.sleep(0 if held.is_set() else 1)
+        return plausible(body)
+
+    endpoint.answer = slowly
+    form = Form(page, ui, "study", "first-try")
+    form.choose("Study", "nightly")
+    form.type(
+        "Corpora", write_corpus([f"Claim {number}." for number in range(1000)], str(Path("many.jsonl").resolve()))
+    )
+    form.choose("Strategies", "zero-cls")
+    form.submit()
+    until(lambda: endpoint.calls)
+    run = ui.run("first-try", "Running")
+
+    press(page, ui, run, "Suspend", "Submit")
+    until(lambda: ui.task_states(run) == {"Completed", "Suspended"})
+    until(lambda: f"flow run '{run['id']}' is paused" in ui.log)
+    assert endpoint.calls < 1000
+    assert not endpoint.in_flight
+
+    held.set()
+    press(page, ui, run, "Resume", "Submit")
+    assert ui.run("first-try", "Completed")["name"] == "first-try"
+    assert endpoint.calls == 1000
+    with fairsay.connect(ui.workspace) as db:
+        of_run = f"where run_id = '{run['id']}'"
+        paid = db.sql(f"select count(*), round(sum(cost), 9) from calls {of_run}").fetchall()
+        assert db.sql(f"select calls_made, round(cost, 9) from runs {of_run}").fetchall() == paid == [(1000, 0.12)]
+        assert db.sql(f"select problem from attempts {of_run}").fetchall() == [("It was suspended.",), (None,)]
+
+
+def test_submit_refuses_a_negative_limit_and_an_empty_model(ui, page):
+    form = Form(page, ui, "study", "refused")
+    form.choose("Corpora", "reviews")
+    form.type("Limit", "-5")
+    form.type("Models", " ")
+    form.submit()
+    form.field("Limit").get_by_text("less than the minimum of 0").wait_for()
+    form.field("Models").get_by_text("does not match").wait_for()
+    assert ui.post("flow_runs/filter", flow_runs={"name": {"any_": ["refused"]}}) == []
+    with pytest.raises(httpx.HTTPStatusError):
+        ui.start("study", "refused", models=[""])
+
+
+def test_a_failure_names_the_field_and_leaves_nothing_in_the_home(ui):
+    ui.start("study", "no prices", models=["wide"], max_cost=1)
+    run = ui.run("no prices", "Failed")
+    assert "“Max Cost” needs the prices of wide" in run["state"]["message"]
+    until(lambda: "Finished in state" in ui.said(run))
+    assert not re.search("Traceback|--max-cost", ui.said(run))
+    assert list((ui.folder / "home").iterdir()) == []
+
+
+def test_a_command_shows_in_the_ui_and_its_checker_in_the_form(ui, spawn):
+    Path("models.toml").write_text(f"[models.later]\nmodel = 'openai:later'\nbase_url = '{ui.endpoint.url}'")
+    assert spawn("run", "--model=later", "--strategy=zero-cls", "--workspace", ui.workspace, alone=True).wait() == 0
+    ui.run("later on sample", "Completed")
+
+    def offered():
+        schema = httpx.get(f"{ui.url}/api/deployments/{ui.deployment('study')}").json()["parameter_openapi_schema"]
+        choose, *_ = schema["properties"]["options"]["properties"]["checkers"]["anyOf"]
+        return [name for name in choose["items"]["enum"] if "(later, zero-cls" in name]
+
+    ui.start("study", "by its id", checkers=until(offered))
+    ui.run("by its id", "Completed")
+    assert ui.endpoint.calls == 6
+
+
+def test_the_schedule_runs_only_what_is_new_and_ctrl_c_ends_it_in_good_order(prefect_server, endpoint, tmp_path):
     endpoint.models = ["chat-1"]
     watch("cron = '* * * * * */15'")
-    ui = start_ui()
-
-    def after_an_idle_tick():
+    with closing(Ui(tmp_path, endpoint)) as ui:
+        until(lambda: endpoint.calls == 6)
+        assert called(endpoint) == ["chat-1"]
+        endpoint.models.append("chat-2")
+        until(lambda: endpoint.calls == 12)
+        assert called(endpoint) == ["chat-2"]
         ticks = len(ui.runs("Cached"))
         until(lambda: len(ui.runs("Cached")) > ticks)
-        return called(endpoint)
+        assert called(endpoint) == []
+        assert {"leaderboard", "what-changed"} <= {artifact["key"] for artifact in ui.post("artifacts/filter")}
 
-    until(lambda: endpoint.calls == 6)
-    assert called(endpoint) == ["chat-1"]
-    endpoint.models.append("chat-2")
-    until(lambda: endpoint.calls == 12)
-    assert called(endpoint) == ["chat-2"]
-    assert after_an_idle_tick() == []
-    assert {"leaderboard", "what-changed"} <= {artifact["key"] for artifact in ui.post("artifacts/filter")}
+        endpoint.answer = lambda body: asyncio.sleep(600)
+        endpoint.models.append("chat-3")
+        until(lambda: endpoint.in_flight)
+    assert not re.search("Traceback|Crash detected", ui.log)
+    with closing(sqlite3.connect(ui.workspace / "prefect" / "prefect.db")) as db:
+        states = db.execute("select state_type from task_run union select state_type from flow_run").fetchall()
+    assert ("CANCELLED",) in states
+    assert ("RUNNING",) not in states
 
 
 def test_prefect_yaml_deploys_to_a_work_pool(app, endpoint):

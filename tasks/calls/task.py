@@ -7,12 +7,12 @@ from contextvars import copy_context
 from threading import Event
 from typing import Any
 
-from prefect import State, Task, task
+from prefect import State
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
-from prefect.cache_policies import NO_CACHE
 from prefect.runtime import task_run
 from prefect.states import Completed
 
+from fairsay.tasks.calls.controls import STAGE, stop_if_suspended, stoppable_task
 from fairsay.tasks.calls.jobs import Job
 from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.calls.run_jobs import Progress, run_jobs
@@ -21,18 +21,20 @@ from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.vocabulary import Runner
 from fairsay.tasks.store.workspace import Workspace
 
-STAGE: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False}
+__all__ = ["STAGE", "calling_task", "finished"]
+
 PROGRESS_SECONDS = 3
 
 
 def finished(*, worked: bool) -> State[None]:
+    """Return the state of a task that ended well, which is Cached if it had nothing to do."""
     return Completed() if worked else Completed(name="Cached", message="Nothing was left to do.")
 
 
-def calling_task(name: str, load: Callable[[Model, Runner], Generate]) -> Task[..., State[None]]:
+def calling_task(name: str, load: Callable[[Model, Runner], Generate]) -> Callable[..., State[None]]:
     """The task of a stage that calls a model."""
 
-    @task(name=name, task_run_name=_jobs_name, **STAGE)
+    @stoppable_task(name=name, task_run_name=_jobs_name)
     def stage(workspace: Workspace, jobs: Sequence[Job], account: Account, runner: Runner) -> State[None]:
         with _progress_artifact(jobs) as progress:
             tallies = run_jobs(workspace, jobs, account, lambda model: load(model, runner), progress)
@@ -55,6 +57,7 @@ def _progress_artifact(jobs: Sequence[Job]) -> Iterator[Progress]:
 
     def note(done: int, total: int) -> None:
         latest[:] = done, total
+        stop_if_suspended()  # Prefect itself looks only between tasks, and a stage can last for hours.
 
     def publish() -> None:
         artifact: Any = None

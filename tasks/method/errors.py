@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 
+from fairsay.tasks.method.option_names import for_the_reader
+
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
@@ -21,6 +23,9 @@ class FairsayError(Exception):
     def __init__(self, *args: object, excerpt: str = "") -> None:
         super().__init__(*args)
         self.excerpt = excerpt
+
+    def __str__(self) -> str:
+        return for_the_reader(super().__str__())
 
     def prefixed(self, prefix: str) -> Self:
         """Return the same error with `prefix` before its message."""

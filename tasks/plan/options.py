@@ -3,10 +3,11 @@
 Each option is declared here alone. A description's last sentence, "Empty: …" or "0: …", says what holds without it.
 """
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
 
 from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.ingest.catalogue import catalogue
@@ -20,6 +21,8 @@ CorpusName = Annotated[str, WithJsonSchema({"type": "string", "enum": list(catal
 StrategyName = Annotated[str, WithJsonSchema({"type": "string", "enum": [*Pack().strategies, STANCE]})]
 StudyName = Annotated[str, WithJsonSchema({"type": "string", "enum": ["none", "unilc", "cot"]})]
 PackNames = Annotated[str | list[str], WithJsonSchema({"type": "string"})]
+# The form offers a checker's id with a note in brackets.
+CheckerName = Annotated[str, AfterValidator(lambda name: re.sub(r"^([0-9a-f]{10}) \(.*\)$", r"\1", name))]
 
 
 class RunOptions(BaseModel):
@@ -38,8 +41,8 @@ class RunOptions(BaseModel):
     strategies: list[StrategyName] = Field(
         default=[], description="How a model is asked. Empty: every strategy that fits."
     )
-    checkers: list[str] = Field(default=[], description="A checker's id, its file, or quick.")
-    escalate: str = Field(default="", description="A second checker, for the items that the first is unsure of.")
+    checkers: list[CheckerName] = Field(default=[], description="A checker's id, its file, or quick.")
+    escalate: CheckerName = Field(default="", description="A second checker, for the items that the first is unsure of.")
     by: Literal["none", Unit] = Field(default="none", description="Check each sentence or paragraph of a long text.")
     reasons: bool = Field(default=False, description="Say whether a flagged text is false, hateful or a stereotype.")
     split: Literal["all", Split] = Field(
@@ -76,6 +79,20 @@ class RunOptions(BaseModel):
     models_file: str = Field(default="", description="The aliases of models. Empty: FAIRSAY_MODELS, or models.toml.")
     layout: Layout = Layout()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _complete(cls, given: Any) -> Any:
+        """Take typed lines for a list. Beside a checker, the default model runs only if a strategy asks for it."""
+        if not isinstance(given, dict):
+            return given
+        values = dict(given)
+        for name, field in cls.model_fields.items():
+            if get_origin(field.annotation) is list and isinstance(values.get(name), str):
+                values[name] = [line.strip() for line in values[name].strip().splitlines() if line.strip()] or [""]
+        if (values.get("checkers") or values.get("predictions")) and not values.get("strategies"):
+            values.setdefault("models", [])
+        return values
+
     @property
     def title(self) -> str:
         """The run's name, in Prefect and in `runs`."""
@@ -109,7 +126,7 @@ class RunOptions(BaseModel):
         for name in ("limit", "traces", "repeats", "max_cost", "concurrency"):
             if values.get(name) == 0:
                 raise UsageError(f"{name.replace('_', '-')} must be above 0. Leave it out for the default.")
-        if values.keys() & {"classifiers", "checkers", "predictions"} and "strategies" not in values:
+        if "classifiers" in values and "strategies" not in values:
             values.setdefault("models", [])
         if isinstance(values.get("prompts"), list) and len(values["prompts"]) == 1:
             values["prompts"] = values["prompts"][0]

@@ -49,7 +49,7 @@ def recorded_run(
         yield
         row |= {"status": "completed"}
     except BaseException as error:
-        row |= {"status": "stopped", "problem": str(error) if isinstance(error, FairsayError) else first_line(error)}
+        row |= {"status": "stopped", "problem": _problem(error)}
         raise
     finally:
         row |= {"calls_reused": account.total("reused"), "calls_failed": account.total("failed")}
@@ -59,6 +59,12 @@ def recorded_run(
                 attempts.record_end(workspace, row)
         except FairsayError as error:  # The results are safe, and the next command completes the record.
             log.warning("The end of this run could not be recorded. %s", error)
+
+
+def _problem(error: BaseException) -> str:
+    """Say why an attempt stopped. Prefect's signals have no message, and go by name as Prefect is not imported here."""
+    signals = {"Pause": "It was suspended.", "TerminationSignal": "It was cancelled or terminated."}
+    return str(error) if isinstance(error, FairsayError) else signals.get(type(error).__name__, first_line(error))
 
 
 @cache

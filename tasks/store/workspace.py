@@ -23,12 +23,13 @@ from fairsay.tasks.store.schemas import SCHEMAS, empty_select
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-__all__ = ["DEFAULT", "GRACE_SECONDS", "MARKER", "PRIVATE", "SEED", "Part", "Workspace", "default_root"]
+__all__ = ["DEFAULT", "GRACE_SECONDS", "MARKER", "PRIVATE", "SEED", "TRAINED", "Part", "Workspace", "default_root"]
 
 log = logging.getLogger(__name__)
 
 DEFAULT = "fairsay-workspace"
 PRIVATE = "private"  # The folder for the calls of `check`.
+TRAINED = "trained"  # The folder for the checkers that the `train` deployment writes.
 GRACE_SECONDS = 24 * 3600  # A query that is under way may still read a superseded part.
 PRIVATE_GRACE_SECONDS = 600  # Only checks read `private/`, and each of their queries is brief.
 

@@ -13,6 +13,7 @@ from typer.core import TyperCommand
 
 from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.method.option_names import flag_name
 from fairsay.tasks.plan.options import FIELDS, RunOptions
 
 Command = Callable[..., None]
@@ -20,17 +21,6 @@ Names = list[str] | None
 Format = Literal["text", "markdown", "csv", "json", "latex"]
 
 LAYOUT = tuple(Layout.model_fields)
-
-# A flag that repeats takes one value at a time.
-_SINGULAR = {
-    "models": "model",
-    "corpora": "corpus",
-    "strategies": "strategy",
-    "checkers": "checker",
-    "classifiers": "classifier",
-    "flag_labels": "flag-label",
-    "ablations": "ablate",
-}
 
 
 def _repeats(name: str) -> bool:
@@ -46,7 +36,7 @@ def _option(name: str) -> Any:
     least = None
     if field.annotation is int:
         least = 0 if name == "header_row" else 1
-    flag = f"--{_SINGULAR.get(name, name).replace('_', '-')}"
+    flag = flag_name(name)
     return Option(
         flag, help=text, min=least, show_default=False, metavar="<unilc|cot|NAME>" if name == "study" else None
     )

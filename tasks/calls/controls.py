@@ -1,0 +1,45 @@
+"""Tasks that obey Suspend and Cancel. Prefect alone leaves a suspended task Running, and a cancelled one Crashed."""
+
+import signal
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from prefect import State, task
+from prefect._flow_run_suspension import raise_if_flow_run_suspension_requested as stop_if_suspended
+from prefect._internal.control_listener import get_intent
+from prefect.cache_policies import NO_CACHE
+from prefect.exceptions import Pause, TerminationSignal
+from prefect.states import Cancelled
+
+__all__ = ["STAGE", "stop_if_suspended", "stoppable_task"]
+
+STAGE: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False}
+
+
+def stoppable_task(**settings: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Make a task that ends as Suspended or Cancelled when its run is, and then stops the flow."""
+
+    def decorate(work: Callable[..., Any]) -> Callable[..., Any]:
+        @task(**STAGE, **settings)
+        @wraps(work)
+        def until_stopped(*arguments: Any, **named: Any) -> Any:
+            try:
+                return work(*arguments, **named)
+            except Pause:  # Prefect raises it again once the task has ended.
+                return Cancelled(name="Suspended", message="Resume goes on from here.")
+            except TerminationSignal:
+                if get_intent() != "cancel":
+                    raise
+                return Cancelled(message="Retry goes on from here.")
+
+        @wraps(work)
+        def run(*arguments: Any, **named: Any) -> Any:
+            result = until_stopped(*arguments, **named)
+            if isinstance(result, State) and result.is_cancelled():
+                raise TerminationSignal(signal.SIGTERM)
+            return result
+
+        return run
+
+    return decorate

@@ -1,0 +1,71 @@
+"""What all of our flows have in common: their names, their logs, and no stored result."""
+
+import logging
+import re
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from prefect import Flow, flow
+from prefect.context import FlowRunContext
+from prefect.filesystems import WritableFileSystem
+
+from fairsay.tasks.method.errors import FairsayError
+from fairsay.tasks.method.option_names import for_the_reader
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# The form comes with a name such as `mu4-gorgoroth`.
+_MADE_UP = re.compile(
+    r"(alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|omicron|pi|rho|sigma|tau|upsilon|phi"
+    r"|chi|psi|omega)\d*-\S+"
+)
+
+
+def fairsay_flow(name: str, title: Callable[[], str], **settings: Any) -> Callable[[Callable[P, R]], Flow[P, R]]:
+    """Make a flow whose runs are named by `title`, unless the user has typed a name."""
+
+    def decorate(work: Callable[P, R]) -> Flow[P, R]:
+        made = flow(name=name, flow_run_name=lambda: _run_name(title()), persist_result=False, **settings)(work)
+        made.result_storage = _Nowhere()  # As an argument, it would have to be saved on the server first.
+        return made
+
+    for logger in ("", "fairsay", "prefect.flow_runs", "prefect.task_runs"):
+        for handler in logging.getLogger(logger).handlers:
+            handler.addFilter(_make_plain)
+    return decorate
+
+
+def _run_name(title: str) -> str:
+    """Choose between the title and the given name. One that looks made up may have been typed, so it stays too."""
+    context = FlowRunContext.get()
+    run = context.flow_run if context else None
+    if run is None or run.deployment_id is None or run.auto_scheduled:
+        return title
+    return f"{title} ({run.name})" if _MADE_UP.fullmatch(run.name) else run.name
+
+
+def _make_plain(record: logging.LogRecord) -> bool:
+    """Drop the traceback of a failure that has a message for the user, and name options as the reader knows them."""
+    if record.exc_info and isinstance(record.exc_info[1], FairsayError):
+        record.msg, record.args = str(record.exc_info[1]), ()
+        record.exc_info = record.exc_text = None
+    else:
+        record.msg, record.args = for_the_reader(record.getMessage()), ()
+    return True
+
+
+class _Nowhere(WritableFileSystem):
+    """Keeps no result. Prefect pickles every error under the user's home, and an error may quote their text."""
+
+    def _resolve_path(self, path: str) -> None:
+        """Tell Prefect that a result has no path."""
+
+    def read_path(self, path: str, **_: Any) -> Any:
+        raise ValueError("No result is kept.")
+
+    def write_path(self, path: str, content: bytes, **_: Any) -> Any:
+        return None
+
+    async def awrite_path(self, path: str, content: bytes) -> None:
+        return None
