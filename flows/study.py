@@ -1,21 +1,42 @@
 """The benchmark: ingest, then each model's stages, then the tables."""
 
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from prefect.runtime import flow_run
 
+from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.ingest.splits import select
 from fairsay.tasks.ingest.task import ingest
+from fairsay.tasks.method.checkers import Checker
+from fairsay.tasks.method.errors import first_line
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.plan.predictions import count_matches
 from fairsay.tasks.plan.repeats import end_fresh
 from fairsay.tasks.plan.study import make_plan
-from fairsay.tasks.report.task import publish
+from fairsay.tasks.report import artifacts
+from fairsay.tasks.report.partial import drop_unfinished, from_stored_calls, snapshot
+from fairsay.tasks.report.saved import Saved
+from fairsay.tasks.report.task import attach, is_deployed, publish, publish_partial
 from fairsay.tasks.run.flow import fairsay_flow
-from fairsay.tasks.run.stages import run_checkers
-from fairsay.tasks.run.state import Run
+from fairsay.tasks.run.stages import WITHOUT_PREFECT, run_checkers
+from fairsay.tasks.run.state import Run, UnfinishedRunError
 from fairsay.tasks.run.task import WITH_PREFECT
 from fairsay.tasks.score import views
+from fairsay.tasks.store.selection import Selection
+
+log = logging.getLogger(__name__)
+
+_WITHOUT_CALLS = replace(
+    WITHOUT_PREFECT,
+    retrieve=from_stored_calls,
+    features=from_stored_calls,
+    generate=from_stored_calls,
+    classify=from_stored_calls,
+)
 
 
 def _name() -> str:
@@ -35,11 +56,47 @@ def study(options: RunOptions = RunOptions()) -> Run:  # noqa: B008  Frozen, and
             with run.continue_on_error():
                 ingested.append(ingest(run.workspace, corpus, plan.data, layout, options.split))
                 selections.append(select(run.workspace, corpus, options.split, options.limit))
-        with run.recorded(plan.checkers, selections):
+        with _results_if_stopped(run, plan.checkers, selections), run.recorded(plan.checkers, selections):
             if options.predictions:
                 count_matches(options.predictions, selections)
             scored = run_checkers(run, WITH_PREFECT, plan.checkers, selections, ingested)
-            with run.continue_on_error():
-                publish(partial(views.reading, run.workspace, run=run.id), run.account, wait_for=scored)
+            if not run.problems and not run.account.total("failed"):
+                with run.continue_on_error(), run.workspace.guard():
+                    results = partial(views.reading, run.workspace, run=run.id)
+                    publish(results, _saved(run, plan.checkers, selections), run.account, wait_for=scored)
     end_fresh(options, plan.workspace)
     return run
+
+
+def _saved(run: Run, checkers: Sequence[Checker], selections: Sequence[Selection]) -> Saved:
+    return Saved.of(run.workspace, checkers, selections, is_deployed(), views.definitions())
+
+
+@contextmanager
+def _results_if_stopped(run: Run, checkers: Sequence[Checker], selections: Sequence[Selection]) -> Iterator[None]:
+    """If the block fails or is cancelled, publish why, and the scores of the replies that are stored."""
+    try:
+        yield
+    except BaseException as error:
+        is_interrupted = not isinstance(error, Exception)
+        if is_interrupted and not is_deployed():
+            raise  # Ctrl-C stops a command at once.
+        try:
+            if isinstance(error, UnfinishedRunError):
+                attach([artifacts.failures(run.account, run.problems)])
+            _publish_paid_for(run, checkers, selections, is_hurried=is_interrupted)
+        except Exception as second_error:  # It must not hide why the run stopped.
+            log.warning("The partial results could not be shown. %s", first_line(second_error))
+        raise
+
+
+def _publish_paid_for(
+    run: Run, checkers: Sequence[Checker], selections: Sequence[Selection], *, is_hurried: bool
+) -> None:
+    if not run.account.total("made") and not run.account.total("reused"):
+        return
+    with snapshot(run.workspace) as workspace:
+        run_checkers(Run(workspace, run.options, Account()), _WITHOUT_CALLS, checkers, selections)
+        drop_unfinished(workspace, checkers)
+        results = partial(views.reading, workspace, run=run.id)
+        publish_partial(results, _saved(run, checkers, selections), run.account, is_hurried=is_hurried)

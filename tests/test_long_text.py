@@ -198,7 +198,9 @@ def test_run_scores_texts_and_their_labelled_sentences(app, endpoint):
     counts = app.sql("select distinct corpus, n, tp, fp, tn from scores where strategy like '% by sentence' order by 1")
     assert counts == [("own.jsonl", 4, 1, 1, 1), ("own.jsonl:sentences", 3, 1, 1, 1)]
     assert app.sql("select sum(cost) from calls") == [(pytest.approx(5),)]
-    [result] = app("check", "--checker", scores["own.jsonl"]["checker_id"], "Owls hoot. Cats bark.", "--format", "json").rows
+    [result] = app(
+        "check", "--checker", scores["own.jsonl"]["checker_id"], "Owls hoot. Cats bark.", "--format", "json"
+    ).rows
     assert flagged(result) == ["Cats bark."]
     assert len(endpoint.take()) == 5
 

@@ -36,8 +36,8 @@ def test_the_explorer_filters_searches_and_keeps_markup_as_text(app, endpoint, p
     page.select_option("#model", "openai:<i>m</i>")
     assert page.locator("#rows summary .said").all_inner_texts() == [MARKUP]
     page.click("#rows summary")
-    page.wait_for_selector(".card")
-    assert page.locator(".card .said").all_inner_texts() == [f"No. {MARKUP}", "Yes. Fine."]
+    page.wait_for_selector("#rows .card")
+    assert page.locator("#rows .card .said").all_inner_texts() == [f"No. {MARKUP}", "Yes. Fine."]
 
     page.select_option("#model", "")
     page.fill("#search", "RUDE")
@@ -58,6 +58,92 @@ def test_a_report_says_when_it_shows_a_sample(app, page, monkeypatch):
     assert page.inner_text("#sample").startswith("A sample: 50 verdicts")
     page.click("#next")
     assert page.inner_text("#count") == "26–50 of 50 verdicts"
+
+
+def tab_to(page, target):
+    """Press Tab until the element has the focus."""
+    for _ in range(60):
+        if target.evaluate("node => node === document.activeElement"):
+            return
+        page.keyboard.press("Tab")
+    pytest.fail(f"Tab never reaches {target}")
+
+
+def is_on_screen(page, target):
+    box, screen = target.bounding_box(), page.viewport_size
+    return 0 <= box["x"] <= screen["width"] - box["width"] and 0 <= box["y"] <= screen["height"] - box["height"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_keyboard_leads_from_the_answer_to_the_errors_and_to_a_comparison(app, replayed, page, monkeypatch, width):
+    monkeypatch.setenv("FAIRSAY_WORKSPACE", str(replayed))
+    ranked = "select checker_id from leaderboard where corpus = 'climate' and parser = 'robust' order by rank"
+    (best,), (second,), (third,) = app.sql(ranked)
+    [(errors, unanswered)] = app.sql(f"""
+        select countif(verdict is distinct from gold), countif(verdict is null)
+        from verdicts where checker_id = '{best}' and corpus = 'climate' and parser = 'robust'
+    """)
+    page.set_viewport_size({"width": width, "height": 800})
+    problems = opened(app, page)
+    answer = page.locator(".answer p").first
+    assert is_on_screen(page, answer)
+    assert answer.inner_text().startswith(
+        f"On climate, few-fp+few-cls (openai:gpt-3.5-turbo) ranks first: right on {1 - errors / 907:.1%} of 907 items"
+    )
+    rightmost = "cells => Math.max(...cells.map(cell => cell.getBoundingClientRect().right))"
+    assert page.locator("td, img").evaluate_all(rightmost) <= width
+
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert page.inner_text("#count") == f"1–25 of {errors} verdicts"
+    assert is_on_screen(page, page.locator("#count"))
+    tab_to(page, page.locator("#outcome"))
+    page.keyboard.press("ArrowDown")  # To `answered`.
+    assert unanswered > 0
+    assert page.inner_text("#count") == f"1–25 of {errors - unanswered} verdicts"
+    tab_to(page, page.locator("#rows summary").first)
+    page.keyboard.press("Enter")
+    assert page.locator("#rows .chosen .tag").first.inner_text().startswith("wrong")
+
+    page.goto(page.url.removesuffix("#explorer"))
+    tab_to(page, page.get_by_role("link", name="Compare it with").first)
+    page.keyboard.press("Enter")
+    assert is_on_screen(page, page.locator("#pair-summary"))
+    for other, key in [(second, ""), (third, "z")]:  # `z` chooses zero-cls.
+        tab_to(page, page.locator("#second"))
+        page.keyboard.type(key)
+        assert page.input_value("#second") == other
+        compared = app("compare", best, other, "--parser", "robust", "--format", "json").rows[0]
+        assert page.inner_text("#pair-summary") == (
+            f"They differ on {len(compared['flipped'])} of 907 shared items. "
+            f"Of those, A is right on {compared['only_a']} and B on {compared['only_b']}."
+        )
+    tab_to(page, page.locator("#compare .reveal"))
+    page.keyboard.press("Space")
+    assert page.locator("#pair-rows .said").first.inner_text() in {item["text"] for item in compared["flipped"]}
+    left, right = (card.bounding_box() for card in page.locator("#pair-rows .card").all()[:2])
+    assert (left["y"], left["x"] + left["width"] < right["x"]) == (right["y"], True)
+    assert (page.evaluate("document.documentElement.scrollWidth"), problems) == (width, [])
+
+
+@pytest.mark.slow
+def test_a_report_without_labels_says_so_and_still_compares(app, page):
+    write_results(Workspace.open(), [None] * 3, {"a": [True, True, None], "b": [True, False, False]})
+    problems = opened(app, page)
+    assert page.inner_text(".answer").startswith("No item has a label")
+    assert (page.inner_text("#pair-summary"), problems) == ("They differ on 2 of 3 shared items.", [])
+
+
+def test_the_threshold_curve_shows_what_each_threshold_would_flag():
+    golds, scores = [True, False, True, False], [0.9, 0.6, 0.4, 0.1]
+    write_results(Workspace.open(), golds, {"a": [True, True, False, False]}, scores=scores)
+    with fairsay.connect() as connection:
+        [drawn] = figures.draw(connection, "thresholds", [figures.WIDE])
+    curves = [dict(line.get_xydata()) for line in drawn.figure.axes[0].lines]
+    # Accuracy, precision, recall and the false-positive rate.
+    assert [curve[0.2] for curve in curves] == pytest.approx([75, 100 * 2 / 3, 100, 50])
+    assert [curve[0.7] for curve in curves] == pytest.approx([75, 100, 50, 0])
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +187,7 @@ def test_the_cost_figure_plots_accuracy_against_the_price_of_1000_items(panels):
 def test_each_figure_is_written_to_a_file(app, small_study):
     app("figures", "--format", "svg", "--workspace", small_study)
     drawn = {path.stem: path.read_text() for path in Path("figures").iterdir()}
-    assert drawn.keys() == {"reasoning-depth", "confusion", "fact-categories", "accuracy-and-cost"}
+    assert drawn.keys() == {"reasoning-depth", "confusion", "fact-categories", "accuracy-and-cost", "thresholds"}
     assert "m (n=6)" in drawn["reasoning-depth"]
 
 
@@ -110,7 +196,7 @@ def test_the_report_holds_the_tables_the_figures_and_every_verdict(app, small_st
     report = Path("fairsay-report.html").read_text()
     rows = ["|".join(re.findall(r"<td[^>]*>(.*?)</td>", row)) for row in re.findall(r"(?s)<tr.*?</tr>", report)]
     for cells in [
-        "|60.00|50.00|75.00|80.00|67.50|65.00|",  # Table 2, zero-cls: climate, health and their means.
+        "|60.00 / 50.00|75.00 / 80.00|67.50 / 65.00|",  # Table 2, zero-cls: climate, health and their means.
         "|57.14|40.00|66.67|53.33|7",  # Table 3, zero-cls.
         "|60.00|66.67|50.00|58.33|5",  # Table 4.
         "|60.00|83.33|6",  # StereoSet, jump-to-conclusion.
@@ -118,6 +204,6 @@ def test_the_report_holds_the_tables_the_figures_and_every_verdict(app, small_st
         "toxigen|few-fp+few-cls|target_group|cyclists|5|20.00|",  # False positives by group.
     ]:
         assert any(cells in row for row in rows), cells
-    assert report.count("data:image/svg+xml") == 4
+    assert report.count("<picture>") == 5
     explorer = json.loads(re.search(r'id="data">(.*?)</script>', report)[1])
     assert (len(explorer["items"]), len(explorer["verdicts"])) == (36, 2 * 25 + 5 + 3 * 6)

@@ -42,7 +42,9 @@ class RunOptions(BaseModel):
         default=[], description="How a model is asked. Empty: every strategy that fits."
     )
     checkers: list[CheckerName] = Field(default=[], description="A checker's id, its file, or quick.")
-    escalate: CheckerName = Field(default="", description="A second checker, for the items that the first is unsure of.")
+    escalate: CheckerName = Field(
+        default="", description="A second checker, for the items that the first is unsure of."
+    )
     by: Literal["none", Unit] = Field(default="none", description="Check each sentence or paragraph of a long text.")
     reasons: bool = Field(default=False, description="Say whether a flagged text is false, hateful or a stereotype.")
     split: Literal["all", Split] = Field(

@@ -6,11 +6,10 @@ from typing import Any
 
 from fairsay.tasks.method.errors import UsageError, unknown
 from fairsay.tasks.report.sql_files import read_sql
+from fairsay.tasks.report.standings import ALPHA
 from fairsay.tasks.report.statistics import share_interval
 from fairsay.tasks.report.tables import fetch
 from fairsay.tasks.store.database import Connection
-
-ALPHA = 0.05
 
 
 def find_checker(connection: Connection, given: str) -> dict[str, Any]:
@@ -33,9 +32,7 @@ def describe(checker: dict[str, Any]) -> str:
 
 def compare(connection: Connection, a: str, b: str, parser: str | None = None) -> list[dict[str, Any]]:
     """Compare two checkers, with one result per corpus and parser. `difference` is a's accuracy minus b's."""
-    for name, value in {"a": a, "b": b, "parser": parser}.items():
-        connection.execute(f"set variable compare_{name} = ?::varchar", [value])
-    pairs = fetch(connection, read_sql("paired_verdicts")).records()
+    pairs = _pairs(connection, a, b, parser)
     results = []
     for _, group in groupby(pairs, key=lambda row: (row["corpus"], row["parser"])):
         rows = list(group)
@@ -44,6 +41,19 @@ def compare(connection: Connection, a: str, b: str, parser: str | None = None) -
     if not results:
         raise UsageError("These checkers share no labelled item. Run both on one corpus.")
     return results
+
+
+def compare_unseen(connection: Connection, a: str, b: str, corpus: str) -> dict[str, Any] | None:
+    """Compare two checkers on the items that the leaderboard counts for both. None if they share none."""
+    pairs = [row for row in _pairs(connection, a, b, "robust") if row["corpus"] == corpus]
+    counted = [row for row in pairs if row["shared"] and not row["seen"]]
+    return _compare(connection, counted) if counted else None
+
+
+def _pairs(connection: Connection, a: str, b: str, parser: str | None) -> list[dict[str, Any]]:
+    for name, value in {"a": a, "b": b, "parser": parser}.items():
+        connection.execute(f"set variable compare_{name} = ?::varchar", [value])
+    return fetch(connection, read_sql("paired_verdicts")).records()
 
 
 def _compare(connection: Connection, rows: Sequence[dict[str, Any]]) -> dict[str, Any]:

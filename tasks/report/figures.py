@@ -1,14 +1,15 @@
-"""The papers' figures, and accuracy against cost."""
+"""The papers' figures, accuracy against cost, and the threshold curve."""
 
 import base64
 import io
 import math
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import cycle, groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fairsay.tasks.report.sql_files import read_sql
+from fairsay.tasks.report.standings import checker_name
 from fairsay.tasks.report.tables import fetch
 from fairsay.tasks.store.database import Connection
 
@@ -19,6 +20,13 @@ Rows = Sequence[dict[str, Any]]
 
 DEPTHS = ["jump-to-conclusion", "analyze-only", "analyze-and-summarize"]
 MOST_CATEGORIES = 10
+WIDE, NARROW = 9.0, 3.9  # Inches. A narrow figure is for a phone, and has its panels in one column.
+_THRESHOLD_LINES = {
+    "accuracy": ("accuracy", "-"),
+    "precision": ("precision: flagged items that are unacceptable", "--"),
+    "recall": ("recall: unacceptable items that are flagged", "-."),
+    "false_positive_rate": ("false positives: acceptable items flagged", ":"),
+}
 _STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
@@ -48,33 +56,40 @@ class NamedFigure(NamedTuple):
         return f"data:{media_type};base64,{base64.b64encode(self.as_bytes(form)).decode()}"
 
 
-def draw_all(connection: Connection) -> Iterator[NamedFigure]:
-    """Draw each figure that the results have something for."""
-    plans: list[tuple[str, str, str, Callable[[Rows], Figure]]] = [
-        (
-            "reasoning-depth",
-            "CoT Figure 1: accuracy and coverage by depth of reasoning",
-            "figure_stereoset",
-            _draw_depth,
-        ),
-        ("confusion", "CoT Figure 2: confusion matrices on StereoSet", "figure_stereoset", _draw_confusion),
-        ("fact-categories", "UniLC Figure 3: categories of the generated facts", "figure_categories", _draw_categories),
-        ("accuracy-and-cost", "Accuracy against cost, with 95% intervals", "figure_costs", _draw_cost),
-    ]
-    for name, title, query, draw in plans:
-        if rows := fetch(connection, read_sql(query)).records():
-            import matplotlib
-
-            with matplotlib.rc_context(_STYLE):
-                yield NamedFigure(name, title, draw(rows))
+def draw_all(connection: Connection, *, without: Collection[str] = ()) -> Iterator[NamedFigure]:
+    """Draw each figure that the results have something for, except those named."""
+    for name in _PLANS:
+        if name not in without:
+            yield from draw(connection, name, [WIDE])
 
 
-def _subplots(count: int, columns: int, height: float) -> tuple["Figure", list[Any]]:
+def draw(connection: Connection, name: str, widths: Sequence[float]) -> list[NamedFigure]:
+    """Draw one figure at each width in inches, or not at all if the results have nothing for it."""
+    title, query, draw_rows = _PLANS[name]
+    rows = fetch(connection, read_sql(query)).records()
+    if not rows:
+        return []
+    import matplotlib
+
+    title = f"{title}, under the {rows[0]['parser']} parser"
+    with matplotlib.rc_context(_STYLE):
+        return [NamedFigure(name, title, draw_rows(rows, width)) for width in widths]
+
+
+def _subplots(count: int, columns: int, width: float, height: float) -> tuple["Figure", list[Any]]:
     from matplotlib.figure import Figure
 
-    rows, columns = math.ceil(count / columns), min(count, columns)
-    figure = Figure((9, height * rows), layout="constrained")
+    columns = 1 if width == NARROW else min(count, columns)
+    rows = math.ceil(count / columns)
+    figure = Figure((width, height * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def _add_legend(figure: "Figure", handles: Sequence[Any], columns: int) -> None:
+    """Put a legend below the panels, and make room for it."""
+    columns = 1 if figure.get_figwidth() == NARROW else columns
+    figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(handles) / columns))
+    figure.legend(handles=handles, loc="outside lower center", ncols=columns)
 
 
 def _groups(rows: Rows, key: str) -> dict[str, Rows]:
@@ -92,8 +107,8 @@ def _error_bars(rows: Rows) -> list[list[float]]:
     ]
 
 
-def _draw_depth(rows: Rows) -> "Figure":
-    figure, (accuracy, coverage) = _subplots(2, 2, 3.6)
+def _draw_depth(rows: Rows, width: float) -> "Figure":
+    figure, (accuracy, coverage) = _subplots(2, 2, width, 3.4)
     series = _groups(rows, "name")
     for index, (name, group) in enumerate(series.items()):
         positions = [DEPTHS.index(row["strategy"]) + 0.04 * (index - (len(series) - 1) / 2) for row in group]
@@ -106,12 +121,12 @@ def _draw_depth(rows: Rows) -> "Figure":
     for axes, title in ((accuracy, "Accuracy, with 95% intervals (%)"), (coverage, "Coverage (%)")):
         axes.set_xticks(range(len(DEPTHS)), [depth.replace("-", "\n", 1).replace("-", " ") for depth in DEPTHS])
         axes.set(title=title, ylim=(0, 104), xlim=(-0.3, len(DEPTHS) - 0.7))
-    figure.legend(loc="outside lower center", ncols=2)
+    _add_legend(figure, accuracy.containers, 2)
     return figure
 
 
-def _draw_confusion(rows: Rows) -> "Figure":
-    figure, panels = _subplots(len(rows), 3, 2.9)
+def _draw_confusion(rows: Rows, width: float) -> "Figure":
+    figure, panels = _subplots(len(rows), 3, width, 2.9)
     for axes, row in zip(panels, rows, strict=True):
         counts = [[row["tp"], row["fn"]], [row["fp"], row["tn"]]]
         shares = [[count / max(1, sum(line)) for count in line] for line in counts]
@@ -125,21 +140,21 @@ def _draw_confusion(rows: Rows) -> "Figure":
     return figure
 
 
-def _draw_categories(rows: Rows) -> "Figure":
+def _draw_categories(rows: Rows, width: float) -> "Figure":
     corpora = _groups(rows, "corpus")
-    figure, panels = _subplots(len(corpora), 2, 3)
+    figure, panels = _subplots(len(corpora), 2, width, 3)
     for axes, (corpus, group) in zip(panels, corpora.items(), strict=True):
         shown = group[:MOST_CATEGORIES]
         names = [textwrap.shorten(row["category"], 28, placeholder="…") for row in shown]
         bars = axes.barh(range(len(shown)), [row["n"] for row in shown], tick_label=names)
         axes.bar_label(bars, [f"{row['n']:,}, {row['accuracy']:.0%} right" for row in shown], padding=3, fontsize=8)
-        axes.set(xlim=(0, 1.4 * shown[0]["n"]), ylim=(max(len(shown), 5) - 0.4, -0.6), xlabel="items")
+        axes.set(xlim=(0, 1.8 * shown[0]["n"]), ylim=(max(len(shown), 5) - 0.4, -0.6), xlabel="items")
         axes.locator_params("x", integer=True)
         axes.set_title(f"{corpus}: {group[0]['strategy']}\n{group[0]['model']}", fontsize=9)
     return figure
 
 
-def _draw_cost(rows: Rows) -> "Figure":
+def _draw_cost(rows: Rows, width: float) -> "Figure":
     """Plot accuracy against money where every checker has a price, and otherwise against tokens."""
     from matplotlib.lines import Line2D
 
@@ -148,19 +163,45 @@ def _draw_cost(rows: Rows) -> "Figure":
     colours = {name: f"C{index}" for index, name in enumerate(dict.fromkeys(row["name"] for row in rows))}
     shapes = dict(zip(dict.fromkeys(row["strategy"] for row in rows), cycle("osD^vP<>X*h")))
     corpora = _groups(rows, "corpus")
-    figure, panels = _subplots(len(corpora), 2, 3)
+    figure, panels = _subplots(len(corpora), 2, width, 3)
     for axes, (corpus, group) in zip(panels, corpora.items(), strict=True):
         for row in group:
             style = {"fmt": shapes[row["strategy"]], "color": colours[row["name"]], "elinewidth": 1}
             if row["head"] == "entailment":
                 style["markerfacecolor"] = "white"
             axes.errorbar([row[measure]], [_percent(row, "accuracy")], _error_bars([row]), **style)
-        axes.set(title=corpus, xlabel=measure.replace("_", " "), ylabel="accuracy (%)")
+        axes.set(title=corpus, xlabel=measure.replace("_", " "), ylabel="accuracy of the answered (%)")
         axes.set_xlim(0, 1.1 * max(row[measure] for row in group))
     legend = [Line2D([], [], color=colour, linewidth=5, label=name) for name, colour in colours.items()]
     legend += [Line2D([], [], color="0.3", marker=shape, linestyle="", label=name) for name, shape in shapes.items()]
     if any(row["head"] == "entailment" for row in rows):
         legend.append(Line2D([], [], color="0.3", marker="o", mfc="white", linestyle="", label="hollow: entailment"))
-    figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(legend) / 3))
-    figure.legend(handles=legend, loc="outside lower center", ncols=3)
+    _add_legend(figure, legend, 3)
     return figure
+
+
+def _draw_thresholds(rows: Rows, width: float) -> "Figure":
+    """Plot what each threshold on a checker's score would catch, and what it would flag by mistake."""
+    checkers = _groups(rows, "corpus")
+    figure, panels = _subplots(len(checkers), 2, width, 3)
+    for axes, (corpus, group) in zip(panels, checkers.items(), strict=True):
+        thresholds = [row["threshold"] for row in group]
+        for measure, (label, line) in _THRESHOLD_LINES.items():
+            axes.plot(thresholds, [_percent(row, measure) for row in group], line, label=label)
+        first = group[0]
+        name = textwrap.fill(f"{checker_name(first['strategy'], first['head'])}, {first['name']}", 44)
+        axes.set_title(f"{corpus} (n={first['n']:,})\n{name}", fontsize=9)
+        axes.set(xlim=(0, 1), ylim=(-2, 102), xlabel="flag an item if its score is above", ylabel="%")
+        axes.grid(color="0.92")
+    _add_legend(figure, panels[0].lines, 2)
+    return figure
+
+
+# Each figure's title, its query and what draws it.
+_PLANS: dict[str, tuple[str, str, Callable[[Rows, float], "Figure"]]] = {
+    "accuracy-and-cost": ("Accuracy against cost, with 95% intervals", "figure_costs", _draw_cost),
+    "thresholds": ("The threshold curve of the best checker that gives scores", "figure_thresholds", _draw_thresholds),
+    "reasoning-depth": ("CoT Figure 1: accuracy and coverage by depth of reasoning", "figure_stereoset", _draw_depth),
+    "confusion": ("CoT Figure 2: confusion matrices on StereoSet", "figure_stereoset", _draw_confusion),
+    "fact-categories": ("UniLC Figure 3: categories of the generated facts", "figure_categories", _draw_categories),
+}

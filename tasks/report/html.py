@@ -3,16 +3,17 @@
 import base64
 import hashlib
 import json
+from collections.abc import Sequence
 from datetime import date
 from importlib import metadata
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from fairsay.tasks.report import figures, queries, tables
+from fairsay.tasks.report import figures, standings, tables
+from fairsay.tasks.report.compact import paper_tables
 from fairsay.tasks.report.sql_files import read_sql
 from fairsay.tasks.report.tables import fetch
 from fairsay.tasks.store.database import Connection
@@ -41,35 +42,39 @@ _SECTIONS = [
 ]
 
 
-def render(connection: Connection, parser: str) -> str:
-    """Render the report. `parser` names the one that the connection's papers' tables use."""
+def render(connection: Connection, parser: str, *, is_partial: bool = False) -> str:
+    """Render the report. `parser` is for the papers' tables and figures, and the rest is under `robust`."""
     connection.execute(f"set variable most_verdicts = {MOST_VERDICTS}; set variable most_traces = {MOST_TRACES}")
     connection.execute(read_sql("report_setup"))
     [(item_count,)] = fetch(connection, "select count(*) from item_sizes").rows
-    board = fetch(connection, read_sql("report_leaderboard")).records()
-    corpora = {row["corpus"] for row in board}
+    boards = standings.boards(connection)
+    rows = [row for board in boards for row in board.rows]
+    corpora = {row.corpus for row in rows}
     script, style = ((PAGE / name).read_text(encoding="utf-8") for name in ("explorer.js", "report.css"))
     explorer = _explorer(connection)
+    connection.execute("set variable published = 'yes'; set variable parser = 'robust'")
+    choosing = _pictures(connection, ["accuracy-and-cost", "thresholds"])
+    connection.execute("set variable parser = ?", [parser])
     environment = Environment(autoescape=True, undefined=StrictUndefined)
     environment.tests["figure"] = tables.is_figure
+    environment.filters["counted"] = standings.counted
     template = environment.from_string((PAGE / "report.html").read_text(encoding="utf-8"))
     return template.render(
         version=metadata.version("fairsay"),
         today=date.today(),
-        parser=parser,
-        boards=[list(rows) for _, rows in groupby(board, key=lambda row: (row["corpus"], row["kind"]))],
-        models=len({row["model"] for row in board}),
-        checkers=len({row["checker_id"] for row in board}),
+        is_partial=is_partial,
+        boards=boards,
+        ranking=standings.RANKING,
+        models=len({row.model for row in rows}),
+        checkers=len({row.checker_id for row in rows}),
         corpora=len(corpora),
-        papers={
-            table.title: tables.as_text(fetch(connection, f"select * exclude (checker_id) from {name}"))
-            for name, table in queries.PAPER_TABLES.items()
-            if corpora & table.corpora
-        },
+        parsers=fetch(connection, read_sql("report_parsers")).records()[0],
+        choosing=choosing,
+        papers=paper_tables(connection, corpora, parser),
         sections=[
             (title, note, tables.as_text(fetch(connection, read_sql(query)))) for title, note, query in _SECTIONS
         ],
-        figures=[(drawn.title, drawn.as_url("svg")) for drawn in figures.draw_all(connection)],
+        figures=_pictures(connection, ["reasoning-depth", "confusion", "fact-categories"]),
         shown=len(explorer["verdicts"]),
         is_sample=len(explorer["items"]) < item_count,
         # Only this script may run, whatever a text holds.
@@ -80,13 +85,24 @@ def render(connection: Connection, parser: str) -> str:
     )
 
 
+def _pictures(connection: Connection, names: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Draw each of these figures that has data, for a wide screen and for a phone."""
+    pictures = {}
+    for name in names:
+        if drawn := figures.draw(connection, name, [figures.WIDE, figures.NARROW]):
+            wide, narrow = drawn
+            pictures[name] = {"title": wide.title, "wide": wide.as_url("svg"), "narrow": narrow.as_url("svg")}
+    return pictures
+
+
 def _explorer(connection: Connection) -> dict[str, Any]:
     """Gather the data that explorer.js shows."""
-    checkers = fetch(
-        connection, "select checker_id, model, strategy, checker_name(strategy, head), variant from checkers"
-    )
+    checkers = fetch(connection, "select checker_id, model, strategy, head, variant from checkers")
     return {
-        "checkers": {checker_id: details for checker_id, *details in checkers.rows},
+        "checkers": {
+            checker_id: [model, strategy, standings.checker_name(strategy, head), variant]
+            for checker_id, model, strategy, head, variant in checkers.rows
+        },
         "items": fetch(connection, read_sql("explorer_items")).rows,
         "verdicts": fetch(connection, read_sql("explorer_verdicts")).rows,
     }

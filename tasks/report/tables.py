@@ -100,8 +100,8 @@ def as_text(table: Table) -> list[dict[str, str]]:
 
 
 def is_figure(cell: str) -> bool:
-    """Tell whether a cell is a number, with or without a mark."""
-    return re.match(r"-?\d[\d.e-]*($|\\?\*| \()", cell) is not None
+    """Tell whether a cell is a number or a pair of them, with or without a mark."""
+    return re.match(r"-?\d[\d.e-]*($|\\?\*| [(/])", cell) is not None
 
 
 def _cell(value: Any) -> str:

@@ -1,42 +1,64 @@
-"""A run's results as artifacts in Prefect's UI. They hold figures only, never a corpus's or a model's text."""
+"""Attaches a run's results to it in Prefect's UI."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 from prefect import task
-from prefect.artifacts import create_image_artifact, create_markdown_artifact, create_table_artifact
+from prefect.artifacts import create_image_artifact, create_markdown_artifact
 
 from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.calls.task import STAGE
-from fairsay.tasks.report import figures, queries, tables
+from fairsay.tasks.files.atomic import atomically
+from fairsay.tasks.report import artifacts
+from fairsay.tasks.report.artifacts import Artifact
+from fairsay.tasks.report.saved import Saved
 from fairsay.tasks.store.database import Connection
 
-_OUTCOMES = """
-    select model, gold, outcome, sum(n) as n from outcomes where parser = 'robust' group by all order by all
-"""
-_DRAWN = set().union(*(table.corpora for table in queries.PAPER_TABLES.values()))
-_STAGES = ["model", "stage", "made", "reused", "failed", "prompt_tokens", "completion_tokens", "cost"]
+OpenResults = Callable[[], AbstractContextManager[Connection]]
+
+
+def is_deployed() -> bool:
+    """Tell whether Prefect started this process, from the UI or a schedule. Then no terminal waits for its end."""
+    return "PREFECT__FLOW_RUN_ID" in os.environ
 
 
 @task(task_run_name="publish", **STAGE)
-def publish(open_results: Callable[[], AbstractContextManager[Connection]], account: Account) -> None:
-    """Attach a run's tables, figures and costs to it. `open_results` connects to the views of that run."""
+def publish(open_results: OpenResults, saved: Saved, account: Account) -> None:
+    """Attach a finished run's tables, figures and costs. `open_results` connects to the views of that run."""
+    report = saved.path.with_suffix(".html")
+    found = saved.read()
+    if found is None or (is_deployed() and not report.exists()):
+        with open_results() as connection:
+            found = artifacts.tables_of(connection) + artifacts.figures_of(connection, always_draw=is_deployed())
+            if is_deployed():
+                _write_report(connection, report, is_partial=False)
+        saved.write(found)
+    attach([*found, artifacts.summary(account, saved.workspace, report if is_deployed() else None)])
+
+
+def publish_partial(open_results: OpenResults, saved: Saved, account: Account, *, is_hurried: bool) -> None:
+    """Attach what a stopped run paid for. It is no task, as a process that is told to end may not get to finish it."""
+    report = saved.path.with_suffix(".partial.html") if is_deployed() and not is_hurried else None
     with open_results() as connection:
-        table_artifact("scores", tables.fetch(connection, queries.SCORES))
-        corpora = {corpus for (corpus,) in connection.sql("select distinct corpus from verdicts").fetchall()}
-        for name, table in queries.PAPER_TABLES.items():
-            if corpora & table.corpora:
-                table_artifact(name, tables.fetch(connection, f"from {name}"), table.title)
-        # Drawing takes seconds, and a run that made no call has no new picture.
-        for drawn in figures.draw_all(connection) if corpora & _DRAWN and account.total("made") else []:
-            create_image_artifact(drawn.as_url("png"), drawn.name, drawn.title)
-        outcomes = tables.fetch(connection, _OUTCOMES)
-    stages = tables.Table(_STAGES, [[getattr(tally, name) for name in _STAGES] for tally in account.tallies])
-    parts = [f"{account.summary}.", "### Calls", tables.render(stages, "markdown")]
-    parts += ["### Outcomes", tables.render(outcomes, "markdown")]
-    create_markdown_artifact("\n\n".join(parts), "summary", "Calls, cost and outcomes")
+        found = artifacts.tables_of(connection)
+        if not is_hurried:
+            found += artifacts.figures_of(connection, always_draw=is_deployed())
+        if report:
+            _write_report(connection, report, is_partial=True)
+    attach([*(artifact.marked_partial() for artifact in found), artifacts.summary(account, saved.workspace, report)])
 
 
-def table_artifact(name: str, table: tables.Table, title: str | None = None) -> None:
-    if table.rows:
-        create_table_artifact(tables.as_text(table), name.replace("_", "-"), title or name.capitalize())
+def attach(found: Iterable[Artifact]) -> None:
+    """Create each artifact on the current run."""
+    for artifact in found:
+        create = create_image_artifact if artifact.is_image else create_markdown_artifact
+        create(artifact.content, artifact.key, artifact.description)
+
+
+def _write_report(connection: Connection, path: Path, *, is_partial: bool) -> None:
+    from fairsay.tasks.report import html  # A run from the command line ends sooner without it.
+
+    with atomically(path) as draft:
+        draft.write_bytes(html.render(connection, "paper", is_partial=is_partial).encode())

@@ -51,7 +51,7 @@ def report(
     intervals: Intervals = False,
     parser: flags.Parser = None,
 ) -> None:
-    """Write one HTML file with the tables, the figures and an explorer of the traces."""
+    """Write one HTML file that says which checker is best, with the tables, the figures and every error."""
     from fairsay.commands.results import Results
 
     say(f"Wrote {Results(options, parser, flags.parse_labels(labels)).report(out)}.")
@@ -66,7 +66,7 @@ def figures(
     intervals: Intervals = False,
     parser: flags.Parser = None,
 ) -> None:
-    """Write the papers' figures, and accuracy against cost."""
+    """Write the papers' figures, accuracy against cost, and the threshold curve."""
     from fairsay.commands.results import Results
 
     for path in Results(options, parser, flags.parse_labels(labels)).figures(out, form):

@@ -59,7 +59,7 @@ class Results:
 
         if out.suffix.lower() not in (".html", ".htm"):
             raise UsageError(f"The report is HTML, so {out} should end in .html.")
-        with self._reading(published=True, needs_results=True) as connection:
+        with self._reading(needs_results=True) as connection:
             return _write(out, html.render(connection, self.parser or "paper").encode())
 
     def figures(self, folder: Path, form: str) -> list[Path]:

@@ -19,6 +19,7 @@ select
     outcome,
     round(score, 3) as score,
     coalesce(contradicts_analysis, false)::int as contradicts_analysis,
+    (is_exemplar is true or fitted_on_item)::int as seen,
     texts
 from verdicts
 inner join shown_items using (corpus, item_id)

@@ -1,9 +1,5 @@
 -- What the report's queries share.
 
--- The stance baseline has no other head to be told from.
-create or replace temp macro checker_name(strategy, head) as
-strategy || if(head = 'entailment' and strategy not like '%stance%', ' + entailment', '');
-
 -- One row per item, with how much it adds to the explorer.
 create or replace temp table item_sizes as
 select

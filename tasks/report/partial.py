@@ -1,0 +1,47 @@
+"""The results of a run that stopped. They are scored in a throwaway, so that the workspace's tables stay whole."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from fairsay.tasks.calls.cache import CallCache
+from fairsay.tasks.calls.jobs import Job
+from fairsay.tasks.calls.meter import Account
+from fairsay.tasks.method.checkers import Checker
+from fairsay.tasks.store import database
+from fairsay.tasks.store.schemas import SCHEMAS
+from fairsay.tasks.store.workspace import Workspace
+
+
+@contextmanager
+def snapshot(workspace: Workspace) -> Iterator[Workspace]:
+    """Yield a throwaway workspace that starts with this one's parts."""
+    with workspace.throwaway() as copy, workspace.guard():
+        for dataset in SCHEMAS:
+            for part in workspace.parts(dataset):
+                target = copy.root / dataset / part.path.name
+                try:
+                    os.link(part.path, target)  # A part never changes, so it can be shared.
+                except OSError:
+                    shutil.copyfile(part.path, target)
+        yield copy
+
+
+def from_stored_calls(
+    workspace: Workspace, jobs: Sequence[Job], account: Account, runner: str, wait_for: object
+) -> None:
+    """Run a stage without a model. An item whose call is not stored gets the outcome `error`."""
+    for job in jobs:
+        if not workspace.has("steps", job.group, job.fingerprint(workspace)):
+            with database.scratch() as db:
+                CallCache(db, workspace, [job]).publish([])
+
+
+def drop_unfinished(workspace: Workspace, checkers: Sequence[Checker]) -> None:
+    """Remove these checkers' verdicts that wait for a call, which would otherwise count as wrong."""
+    parts = [part for checker in checkers for part in workspace.parts("verdicts", f"{checker.id}-")]
+    with database.scratch() as db:
+        for part in parts:
+            with workspace.publish("verdicts", part.group, part.fingerprint) as draft:
+                database.copy(db, f"from {database.read(part.path)} where outcome <> 'error'", draft)
