@@ -13,6 +13,7 @@ from prefect.client.schemas.actions import DeploymentUpdate
 from fairsay.deployments.offers import find_offers
 from fairsay.tasks.method.errors import FairsayError
 from fairsay.tasks.models.config import DEFAULT_MODEL
+from fairsay.tasks.plan.deployed import CheckOptions, TrainOptions
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.store.workspace import Workspace
 
@@ -25,6 +26,8 @@ _FIRST_IN_A_STUDY = ("models", "corpora", "limit", "max_cost", "study", "strateg
 # Each flow's options, and the fields of its form in their order.
 FORMS: dict[str, tuple[type[RunOptions], list[str]]] = {
     "study": (RunOptions, list(dict.fromkeys([*_FIRST_IN_A_STUDY, *RunOptions.model_fields]))),
+    "check": (CheckOptions, list(CheckOptions.FORM)),
+    "train": (TrainOptions, list(TrainOptions.FORM)),
 }
 _KIND_OF_NAME = {
     **dict.fromkeys(["models", "decider", "explainer"], "model"),

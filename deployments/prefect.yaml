@@ -1,4 +1,4 @@
-# The same two deployments as `fairsay ui` serves, for a work pool. docs/prefect.md has the commands.
+# The same deployments as `fairsay ui` serves, for a work pool. docs/prefect.md has the commands.
 # Workers need fairsay installed, and FAIRSAY_WORKSPACE, FAIRSAY_MODELS and any keys in their environment.
 name: fairsay
 pull:
@@ -8,6 +8,18 @@ pull:
 deployments:
   - name: study
     entrypoint: fairsay.flows.study.study
+    enforce_parameter_schema: false
+    work_pool:
+      name: fairsay
+
+  - name: check
+    entrypoint: fairsay.flows.check_files.check_files
+    enforce_parameter_schema: false
+    work_pool:
+      name: fairsay
+
+  - name: train
+    entrypoint: fairsay.flows.train.train
     enforce_parameter_schema: false
     work_pool:
       name: fairsay

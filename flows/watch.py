@@ -1,13 +1,16 @@
-"""The scheduled rerun: the configured study, for the models that are new or changed."""
+"""The scheduled rerun: the configured study for new or changed models, and the check for new or changed files."""
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from prefect import task
 from prefect.runtime import flow_run
 from prefect.states import Completed
 
+from fairsay.flows.check_files import UncheckedFilesError, check_files
 from fairsay.flows.study import study
 from fairsay.tasks.calls.task import STAGE
 from fairsay.tasks.method.errors import FairsayError, StoppedError
@@ -15,9 +18,10 @@ from fairsay.tasks.models.config import config_path
 from fairsay.tasks.run.flow import fairsay_flow
 from fairsay.tasks.run.state import UnfinishedRunError, run_lock
 from fairsay.tasks.store.workspace import Workspace
-from fairsay.tasks.watch.announce import announce, announce_drift, leaders
+from fairsay.tasks.watch.announce import announce, announce_checked, announce_drift, announce_failures, leaders
 from fairsay.tasks.watch.discovery import Candidate, History, discover
 from fairsay.tasks.watch.drift import Drift, find_drift
+from fairsay.tasks.watch.files import CheckedFiles
 from fairsay.tasks.watch.settings import WatchSettings
 
 log = logging.getLogger(__name__)
@@ -28,7 +32,7 @@ ask_again = task(task_run_name="ask a sample again", **STAGE)(find_drift)
 
 @fairsay_flow("watch", lambda: "watch for what is new")
 def watch(workspace: str = "", data: str = "", models_file: str = "") -> Any:
-    """Run the study in the [watch] table of models.toml for the models that are new or changed.
+    """Run the [watch] table of models.toml for the models and files that are new or changed.
 
     Args:
         workspace: The folder for results. Empty: FAIRSAY_WORKSPACE, or fairsay-workspace.
@@ -42,22 +46,60 @@ def watch(workspace: str = "", data: str = "", models_file: str = "") -> Any:
     except TimeoutError:
         return Completed(name="Skipped", message="The last tick is still running.")
     with lock, run_lock(store, str(flow_run.id)):
+        files = _check_new_files(settings, store, data, config)
         found = find_new_models(settings, store, data, config)
         drift = ask_again(found.done, settings) if settings.drift_items else Drift()
         announce_drift(drift.changes)
-        found.problems += drift.problems
-        if not found.due and not found.problems:
-            if drift.changes:
-                return Completed(message="\n".join(drift.changes.values()))
-            log.info("No model is new or changed.")
-            return Completed(name="Cached", message="No model is new or changed.")
-        before = leaders(store)
-        finished, problems = _run_each(found.due[: settings.max_models], settings.max_cost, drift.cost, History(store))
-        problems += found.problems
-        announce(store, before, finished, problems)
-    if problems:
+        finished, problems = [], found.problems + drift.problems
+        if found.due or problems:
+            before, spent = leaders(store), drift.cost + files.cost
+            finished, failures = _run_each(found.due[: settings.max_models], settings.max_cost, spent, History(store))
+            problems = failures + problems
+            announce(store, before, finished, problems)
+    if problems := files.problems + problems:
+        announce_failures(problems)
         raise StoppedError("\n".join(problems))
-    return finished
+    if found.due:
+        return finished
+    if news := [*files.summaries, *drift.changes.values()]:
+        return Completed(message="\n".join(news))
+    nothing = f"No model {'or file ' if settings.check else ''}is new or changed."
+    log.info(nothing)
+    return Completed(name="Cached", message=nothing)
+
+
+@dataclass
+class _Files:
+    """How a tick's files went."""
+
+    summaries: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    cost: float = 0
+
+
+def _check_new_files(settings: WatchSettings, store: Workspace, data: str, config: Path | None) -> _Files:
+    """Check each file that is due, as a run of its own, until the tick's budget, if any, is spent."""
+    result, history = _Files(), CheckedFiles(store)
+    if not settings.check:
+        return result
+    places = {"workspace": str(store.root), "models_file": str(config), "data": data or settings.check.data}
+    options = settings.check.model_copy(update=places)
+    for due in history.due(options):
+        if settings.max_cost and result.cost >= settings.max_cost:
+            break
+        budgets = [options.max_cost, settings.max_cost and settings.max_cost - result.cost]
+        one_file = {"file": str(due.path), "out": str(due.out), "max_cost": min(filter(None, budgets), default=0)}
+        try:
+            [checked] = check_files(options.model_copy(update=one_file))
+        except FairsayError as error:
+            result.problems.append(str(error))
+            result.cost += error.cost if isinstance(error, UncheckedFilesError) else 0
+        else:
+            history.record(due)
+            announce_checked(checked)
+            result.summaries.append(checked.summary)
+            result.cost += checked.account.cost or 0
+    return result
 
 
 def _run_each(

@@ -12,12 +12,13 @@ from contextlib import closing
 from pathlib import Path
 
 import httpx
+import pandas as pd
 import pytest
 
 import fairsay
 from fairsay import deployments
 from fairsay.deployments import server
-from tests.endpoint import Endpoint, plausible
+from tests.endpoint import Endpoint, claim, plausible
 from tests.support import until, write_corpus, write_models
 from tests.test_ingest import write_files
 from tests.test_scores import claims
@@ -206,6 +207,64 @@ def test_suspend_stops_the_calls_and_resume_pays_for_the_rest(ui, page):
         assert db.sql(f"select problem from attempts {of_run}").fetchall() == [("It was suspended.",), (None,)]
 
 
+def test_a_csv_is_checked_from_the_form_and_its_text_stays_out_of_prefect(ui, page):
+    ui.endpoint.answer = lambda body: "No. Zebediah lies." if "marmots" in claim(body) else "Yes."
+    Path("comments.csv").write_text(
+        "id,text\n1,Zebediah keeps marmots.\n2,Zebediah is tall.\n3,Zebediah is kind.\n4,\n"
+    )
+    form = Form(page, ui, "check")
+    form.type("File", str(Path("comments.csv").resolve()))
+    form.choose("Models", "mini")
+    form.choose("Strategies", "zero-cls")
+    form.submit()
+    run = ui.run("check comments.csv", "Completed")
+
+    open_artifact(page, ui, run, "checked")
+    page.locator("table", has_text="outcome").wait_for()
+    counts = [row.split() for row in page.locator("table tbody tr").all_inner_texts()]
+    assert counts == [["acceptable", "answered", "2"], ["unacceptable", "answered", "1"], ["empty", "1"]]
+    shown = page.inner_text("body")
+    assert "cost 0.0004" in shown
+    out = Path(re.search(r"/\S+/comments.checked.csv", shown)[0])
+    assert pd.read_csv(out).verdict.fillna("").tolist() == ["unacceptable", "acceptable", "acceptable", ""]
+    assert out.is_relative_to(ui.workspace / "private")
+    assert not any(b"Zebediah" in path.read_bytes() for path in (ui.workspace / "prefect").glob("prefect.db*"))
+    with fairsay.connect(ui.workspace) as db:
+        flagged = f"select row, text from checked where run_id = '{run['id']}' and verdict = 'unacceptable'"
+        assert db.sql(flagged).fetchall() == [(1, "Zebediah keeps marmots.")]
+
+
+def test_train_is_a_deployment_whose_checker_the_form_then_offers(ui):
+    ui.start("train", "fit", corpora=[str(Path(write_corpus(60)).resolve())], models=["mini"])
+    [artifact] = [each for each in ui.of_run("artifacts", ui.run("fit", "Completed")) if each["key"] == "trained"]
+    [file] = (ui.workspace / "trained").iterdir()
+    assert (str(file) in artifact["data"], "| accuracy " in artifact["data"]) == (True, True)
+    until(lambda: str(file) in httpx.get(f"{ui.url}/api/deployments/{ui.deployment('check')}").text)
+
+
+def test_the_schedule_checks_each_new_file_once(prefect_server, endpoint, tmp_path):
+    inbox = tmp_path / "inbox"
+    inbox.mkdir()
+    (inbox / "first.txt").write_text("Owls hoot.\nCats bark.\n")
+    write_models(m={})
+    with Path("models.toml").open("a") as file:
+        file.write("[watch]\ncron = '* * * * * */15'\n[watch.check]\nfile = 'inbox/*'\nout = 'inbox'\n")
+        file.write("models = ['m']\nstrategies = ['zero-cls']\n")
+    with closing(Ui(tmp_path, endpoint)) as ui:
+        ui.run("watch", "Completed")
+        assert endpoint.calls == 2
+        (tmp_path / "second.txt").write_text("Dogs bark.\n")
+        (tmp_path / "second.txt").rename(inbox / "second.txt")
+        until(lambda: len(ui.runs("Completed")) == 4)
+        checks = [run["name"] for run in ui.runs("Completed") if run["name"].startswith("check")]
+        assert (sorted(checks), endpoint.calls) == (["check first.txt", "check second.txt"], 3)
+        query = {"event": {"name": ["fairsay.watch.checked"]}}
+        events = until(lambda: (found := ui.post("events/filter", filter=query)["events"])[1:] and found)
+    assert sorted(Path(event["payload"]["out"]).name for event in events) == [
+        path.name for path in sorted(inbox.glob("*.checked.csv"))
+    ]
+
+
 def test_submit_refuses_a_negative_limit_and_an_empty_model(ui, page):
     form = Form(page, ui, "study", "refused")
     form.choose("Corpora", "reviews")
@@ -285,4 +344,4 @@ def test_prefect_yaml_deploys_to_a_work_pool(app, endpoint):
     api.post(f"deployments/{api.deployment('study')}/create_flow_run", parameters={"options": options})
     prefect("worker", "start", "--pool", "fairsay", "--run-once")
     assert app.sql("select status, calls_made from runs") == [("completed", 6)]
-    assert api.deployment("watch")
+    assert all(api.deployment(name) for name in ("watch", "check", "train"))

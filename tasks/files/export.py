@@ -52,12 +52,17 @@ def check_target(out: Path, inputs: Sequence[Path], sheet: Sheet | None = None) 
         raise UsageError(f"Cannot write {out}: it must be a file in a folder that exists and can be written.")
     if sheet is None:
         return
-    if _extension(out) not in _WRITERS and not is_page(out):
+    if not has_format(out):
         raise UsageError(f"Cannot tell a format from {out.name}. End it in one of: {', '.join(_WRITERS)}, .html.")
     if _extension(out) == ".xlsx":
         longest = max((len(cell) for row in sheet.rows for cell in row if isinstance(cell, str)), default=0)
         if len(sheet.rows) > XLSX_ROWS or longest > XLSX_CHARACTERS:
             raise UsageError(f"xlsx holds {XLSX_ROWS:,} rows and {XLSX_CHARACTERS:,} characters a cell. Use .csv.")
+
+
+def has_format(out: Path) -> bool:
+    """Tell whether an output's extension names a format that can be written."""
+    return _extension(out) in _WRITERS or is_page(out)
 
 
 def is_page(out: Path) -> bool:

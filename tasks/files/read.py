@@ -37,6 +37,7 @@ def read_sheet(source: str, layout: Layout) -> Sheet:
         raise error.prefixed(f"Cannot read {name}: ") from None
     except MemoryError:
         raise UsageError(f"Cannot read {name}: it does not fit in memory. Split it.") from None
+    sheet.source = str(Path(source).absolute()) if Path(source).is_file() else name
     return sheet
 
 

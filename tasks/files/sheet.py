@@ -23,6 +23,7 @@ class Sheet:
     rows: list[list[Any]]
     lines: Sequence[int] = ()  # Where each row starts in the file.
     types: Any = None  # The Arrow schema, where the source has one.
+    source: str = ""  # The file's path, where it came from one.
 
     def line(self, index: int) -> str:
         """Say where a row is, for a message."""

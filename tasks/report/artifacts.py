@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.files.text import markdown, printable
@@ -81,7 +81,7 @@ def leaderboard(boards: Sequence[Board]) -> Artifact:
             }
             for row in board.rows
         ]
-        parts += [f"### {_line(board.title)}", _line(board.answer), _markdown(Table.of(records))]
+        parts += [f"### {_line(board.title)}", _line(board.answer), markdown_table(Table.of(records))]
     parts.append(f"{standings.RANKING} “Right (paper)” is the same share under the paper parser.")
     return Artifact("leaderboard", "Leaderboard, under the robust parser", "\n\n".join(parts))
 
@@ -91,11 +91,18 @@ def summary(account: Account, workspace: Workspace, report: Path | None) -> Arti
     command = shlex.join(["fairsay", "report", "--workspace", str(workspace.root)])
     parts = ["### Report"]
     if report:
-        parts += ["This run's report is one file. Open it in a browser:", _code_block(str(report))]
-    parts += ["This command writes the report of the whole workspace:", _code_block(command)]
+        parts += ["This run's report is one file. Open it in a browser:", code_block(str(report))]
+    parts += ["This command writes the report of the whole workspace:", code_block(command)]
     calls = Table(_CALLS, [[getattr(tally, name) for name in _CALLS] for tally in account.tallies])
-    parts += ["### Calls", f"{account.summary}.", _markdown(calls)]
+    parts += ["### Calls", f"{account.summary}.", markdown_table(calls)]
     return Artifact("summary", "The report's location, calls and cost", "\n\n".join(parts))
+
+
+def trained(figures: Sequence[dict[str, Any]], out: Path) -> Artifact:
+    """Build a fitted head's cross-validated figures, and say where its file is."""
+    parts = ["### Cross-validated, in percent", markdown_table(tables.polish(Table.of(figures)))]
+    parts += ["The checker's file, which `check` and `study` take:", code_block(str(out))]
+    return Artifact("trained", "The head's figures and its file", "\n\n".join(parts))
 
 
 def failures(account: Account, problems: Iterable[Exception]) -> Artifact:
@@ -108,20 +115,20 @@ def failures(account: Account, problems: Iterable[Exception]) -> Artifact:
     for cause in dict.fromkeys(map(first_line, problems)):
         words = {word.strip("().,:") for word in cause.split()}
         rows.append([", ".join(model for model in models if model in words), cause])
-    return Artifact("failures", "What failed, and why", _markdown(Table(["model", "cause"], rows)))
+    return Artifact("failures", "What failed, and why", markdown_table(Table(["model", "cause"], rows)))
 
 
 def _plain_table(key: str, title: str, table: Table) -> list[Artifact]:
     title = f"{title}, under the robust parser"
-    return [Artifact(key, title, f"### {title}\n\n{_markdown(tables.polish(table))}")] if table.rows else []
+    return [Artifact(key, title, f"### {title}\n\n{markdown_table(tables.polish(table))}")] if table.rows else []
 
 
 def _paper_table(table: Compact) -> Artifact:
-    parts = [f"### {table.title}", table.caption, _markdown(Table.of(table.rows)), _line(table.notes)]
+    parts = [f"### {table.title}", table.caption, markdown_table(Table.of(table.rows)), _line(table.notes)]
     return Artifact(table.name.replace("_", "-"), table.title, "\n\n".join(parts).rstrip())
 
 
-def _markdown(table: Table) -> str:
+def markdown_table(table: Table) -> str:
     """Write a table. Spaces in its headings let them wrap."""
     return tables.render(Table([name.replace("_", " ") for name in table.columns], table.rows), "markdown")
 
@@ -134,5 +141,6 @@ def _percent(share: float | None) -> str:
     return "" if share is None else f"{100 * share:.1f}"
 
 
-def _code_block(text: str) -> str:
+def code_block(text: str) -> str:
+    """Write a path or a command so that it can be copied."""
     return f"    {printable(text)}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.files import export
 from fairsay.tasks.files.columns import Text
 from fairsay.tasks.files.sheet import Sheet, as_text
@@ -36,6 +37,7 @@ class Checked:
     columns: list[str]
     results: list[Result]
     problem: FairsayError | None  # Why some rows have the outcome `error`, or lack their explanation.
+    account: Account
 
     @property
     def rows(self) -> list[list[Any]]:
@@ -51,6 +53,11 @@ class Checked:
     def counts(self) -> Counter[str]:
         """How many rows have each verdict, or each outcome that is none."""
         return Counter(map(status, self.results))
+
+    @property
+    def summary(self) -> str:
+        """The counts in a line."""
+        return ", ".join(f"{count:,} {name}" for name, count in self.counts.most_common())
 
     def write(self, out: Path) -> None:
         """Write the rows with their results, in the format of the extension."""

@@ -11,9 +11,7 @@ from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.hashing import digest, file_sha256
 from fairsay.tasks.report.artifacts import Artifact
 from fairsay.tasks.store.selection import Selection
-from fairsay.tasks.store.workspace import Workspace
-
-FOLDER = "reports"
+from fairsay.tasks.store.workspace import REPORTS, Workspace
 
 
 class Saved(NamedTuple):
@@ -34,7 +32,7 @@ class Saved(NamedTuple):
         parts = workspace.parts("checkers") + [part for id_ in ids for part in workspace.parts("verdicts", f"{id_}-")]
         versions = [selection.version for selection in selections]
         fingerprint = digest([part.path.name for part in parts], versions, _code())
-        return cls(workspace, workspace.root / FOLDER / f"{name}.json", fingerprint)
+        return cls(workspace, workspace.root / REPORTS / f"{name}.json", fingerprint)
 
     def read(self) -> list[Artifact] | None:
         """Return the artifacts, unless they are missing, damaged or stale."""

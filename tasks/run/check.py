@@ -1,7 +1,9 @@
 """`check`: a verdict and its explanation for each of a user's rows."""
 
+import json
 import logging
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -26,7 +28,8 @@ from fairsay.tasks.plan.reasons import giving_reasons
 from fairsay.tasks.report.checked import Checked
 from fairsay.tasks.run.private import Evaluate, Span, prepared
 from fairsay.tasks.run.state import UnfinishedRunError
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.tasks.store import records
+from fairsay.tasks.store.workspace import PRIVATE, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -97,17 +100,37 @@ class Check:
     def run(self, evaluate: Evaluate, *, keep_loaded: bool = False) -> Checked:
         """Check the rows. Those whose calls failed keep their place, with the outcome `error`."""
         spans: dict[int, list[Span]] = {}
-        problem = None
+        problem, account = None, Account()
         if self.items:
             with prepared(self.workspace, self.items, self.checkers, self.explainer, keep_loaded) as work:
                 try:
-                    evaluate(work, self.options, self.workspace)
+                    account = evaluate(work, self.options, self.workspace).account
                 except UnfinishedRunError as error:
-                    problem = error
+                    problem, account = error, error.run.account
                 spans = work.spans()
         by_text = (spans.get(place, []) for place in range(len(self.items)))
         results = [self._result([(text, span) for text in row for span in next(by_text)]) for row in self.texts]
-        return Checked(self.sheet, self.texts, self.columns, results, problem)
+        if self.items:
+            private = Workspace(self.workspace.root / PRIVATE)
+            with private.guard():
+                records.append(private, "checked", self._records(results, account.run_id))
+        return Checked(self.sheet, self.texts, self.columns, results, problem, account)
+
+    def _records(self, results: Sequence[dict[str, Any]], run_id: str) -> Iterator[dict[str, Any]]:
+        """Yield the rows of the view `checked`."""
+        shared = {"run_id": run_id, "file": storable(self.sheet.source) or None, "checked_at": time.time()}
+        checker_ids = {checker.kind: checker.id for checker in self.checkers}
+        for row, (texts, result) in enumerate(zip(self.texts, results, strict=True), start=1):
+            yield (
+                result
+                | shared
+                | {
+                    "row": row,
+                    "text": storable("\n\n".join(text.given for text in texts)),
+                    "checker_id": checker_ids.get(texts[0].item.kind) if texts else None,
+                    "spans": json.dumps(result["spans"]) if "spans" in result else None,
+                }
+            )
 
     @property
     def _splits(self) -> bool:

@@ -134,7 +134,7 @@ class Work:
             return dict(db.sql(f"select item_id, slices['place']::bigint from ({self.selection.query})").fetchall())
 
 
-Evaluate = Callable[[Work, RunOptions, Workspace], object]  # What runs the stages, in a flow or outside one.
+Evaluate = Callable[[Work, RunOptions, Workspace], Run]  # What runs the stages, in a flow or outside one.
 
 
 @contextmanager

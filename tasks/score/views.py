@@ -18,8 +18,8 @@ from fairsay.tasks.store import damage, database, locks, parts
 from fairsay.tasks.store.database import Connection, literal, pattern
 from fairsay.tasks.store.migrations import UNFINISHED
 from fairsay.tasks.store.parts import LOGS
-from fairsay.tasks.store.schemas import SCHEMAS
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.tasks.store.schemas import SCHEMAS, empty_select
+from fairsay.tasks.store.workspace import PRIVATE, SEED, Workspace
 
 FILE = database.VIEWS_FILE
 SQL = Path(__file__).parent / "sql"
@@ -37,7 +37,8 @@ def connect(workspace: Workspace) -> Connection:
     """Check the parts, and open the views read-only. The connection can stay open during a run."""
     with workspace.guard():
         _check_parts(workspace)
-        _recover_killed_runs(workspace)
+        for store in (workspace, Workspace(workspace.root / PRIVATE)):
+            _recover_killed_runs(store)
         connection = _open(workspace)
         if (workspace.root / "locks" / locks.DELETION).exists():
             with suppress(OSError), workspace.lock(locks.DELETION):
@@ -118,22 +119,31 @@ def _define(connection: Connection, workspace: Workspace) -> None:
 
 
 def _statements(workspace: Workspace) -> Iterator[str]:
-    files = {dataset: pattern(workspace.root / dataset, "*.parquet") for dataset in SCHEMAS}
-    for dataset, schema in SCHEMAS.items():
-        live = database.sql_file("live_log_parts" if dataset in LOGS else "live_parts")
-        first_column, first_type = next(iter(schema.items()))
-        # DuckDB lists a glob where it is first named. The empty branch has the live parts listed before the scan's
-        # files, or else a part that lands in between would be chosen but not read, and its group would have no rows.
-        yield f"""
-            create view stored.{dataset} as
-            with files as (from glob({files[dataset]})), live as not materialized ({live})
-            select null::{first_type} as {first_column} from live where false
-            union all by name
-            from {database.scan(files[dataset], schema)} where filename in (from live)
-        """
-    all_items = database.scan(files["items"], SCHEMAS["items"])
+    for dataset in SCHEMAS:
+        if dataset != "checked":
+            yield f"create view stored.{dataset} as {_live_rows(workspace.root, dataset)}"
+    private = workspace.root / PRIVATE
+    for dataset in LOGS:
+        exists = (private / dataset / SEED).exists()  # A glob with no match is an error.
+        query = _live_rows(private, dataset) if exists else empty_select(SCHEMAS[dataset])
+        yield f"create view stored.private_{dataset} as {query}"
+    all_items = database.scan(pattern(workspace.root / "items", "*.parquet"), SCHEMAS["items"])
     yield f"create view stored.item_versions as select *, filename as part from {all_items}"
     for name in ("stored.sql", "macros.sql"):
         yield (SQL.parent / name).read_text(encoding="utf-8")
     for name, query in definitions().items():
         yield f"create view {name} as {query}"
+
+
+def _live_rows(root: Path, dataset: str) -> str:
+    files, schema = pattern(root / dataset, "*.parquet"), SCHEMAS[dataset]
+    live = database.sql_file("live_log_parts" if dataset in LOGS else "live_parts")
+    first_column, first_type = next(iter(schema.items()))
+    # DuckDB lists a glob where it is first named. The empty branch has the live parts listed before the scan's
+    # files, or else a part that lands in between would be chosen but not read, and its group would have no rows.
+    return f"""
+        with files as (from glob({files})), live as not materialized ({live})
+        select null::{first_type} as {first_column} from live where false
+        union all by name
+        from {database.scan(files, schema)} where filename in (from live)
+    """

@@ -5,9 +5,8 @@ An attempt's calls and cost are counted in `calls`, so the two datasets agree ho
 
 from pathlib import Path
 
-from fairsay.tasks.store import database, journal, locks, parts, rows, upkeep
+from fairsay.tasks.store import database, journal, locks, records, rows
 from fairsay.tasks.store.migrations import UNFINISHED
-from fairsay.tasks.store.schemas import SCHEMAS
 from fairsay.tasks.store.workspace import Workspace
 
 KILLED = "Its process was killed, or could not record its end."
@@ -18,13 +17,13 @@ def record_start(workspace: Workspace, attempt: rows.Row) -> None:
     mark = _mark(workspace, attempt["run_id"])
     mark.parent.mkdir(exist_ok=True)
     mark.touch()
-    _append(workspace, attempt)
+    records.append(workspace, "runs", [attempt])
 
 
 def record_end(workspace: Workspace, attempt: rows.Row) -> None:
     """Record that an attempt has ended, with the calls that it stored."""
     journal.recover(workspace)
-    _append(workspace, {**attempt, **_spending(workspace, attempt), "ended_at": attempt["ended_at"]})
+    records.append(workspace, "runs", [{**attempt, **_spending(workspace, attempt), "ended_at": attempt["ended_at"]}])
     _mark(workspace, attempt["run_id"]).unlink(missing_ok=True)
 
 
@@ -47,7 +46,9 @@ def _record_killed(workspace: Workspace, run_id: str) -> None:
         found = connection.sql(database.sql_file("unfinished_attempts"), params=[run_id])
         unfinished = found.to_arrow_table().to_pylist()
     for attempt in unfinished:
-        _append(workspace, attempt | _spending(workspace, attempt) | {"status": "stopped", "problem": KILLED})
+        records.append(
+            workspace, "runs", [attempt | _spending(workspace, attempt) | {"status": "stopped", "problem": KILLED}]
+        )
     _mark(workspace, run_id).unlink(missing_ok=True)
 
 
@@ -58,13 +59,6 @@ def _spending(workspace: Workspace, attempt: rows.Row) -> dict[str, object]:
         connection.execute(f"create view calls as from {database.read(workspace.root / 'calls')}")
         [(calls, cost, last_reply)] = connection.execute(database.sql_file("spending"), span).fetchall()
     return {"calls_made": calls, "cost": cost, "ended_at": last_reply or attempt["started_at"]}
-
-
-def _append(workspace: Workspace, row: rows.Row) -> None:
-    with workspace.lock(locks.HISTORY):
-        upkeep.merge_small_parts(workspace.root / "runs", parts.LOG)
-        with workspace.publish("runs", parts.LOG, "record") as draft:
-            rows.write(draft, SCHEMAS["runs"], [row])
 
 
 def _mark(workspace: Workspace, run_id: str) -> Path:

@@ -10,13 +10,13 @@ from fairsay.tasks.store import attempts, corpus_files, damage, database, locks,
 from fairsay.tasks.store.database import Connection, literal, read
 from fairsay.tasks.store.selection import corpus_group
 from fairsay.tasks.store.unfinished_calls import unfinished_calls
-from fairsay.tasks.store.workspace import PRIVATE, Workspace
+from fairsay.tasks.store.workspace import PRIVATE, REPORTS, Workspace
 
 _KEYS = {"corpus": "varchar", "key": "varchar"}
 
 
 def erase_checked(workspace: Workspace) -> bool:
-    """Erase all that `check` and `calibrate` kept, and return whether there was any."""
+    """Erase all that `check`, `calibrate` and `train` kept, and return whether there was any."""
     private = workspace.root / PRIVATE
     if not private.exists():
         return False
@@ -26,7 +26,8 @@ def erase_checked(workspace: Workspace) -> bool:
         # This makes room on a full disk. The folder goes last, so that an interrupted erasure can be repeated.
         for folder in [path for path in private.iterdir() if path.is_dir()]:
             shutil.rmtree(folder)
-        prefect_records.erase_messages(workspace.root, flow="check")
+        for flow in ("check", "train"):
+            prefect_records.erase_messages(workspace.root, flow=flow)
         shutil.rmtree(private)
     return True
 
@@ -42,7 +43,7 @@ def erase_corpus(workspace: Workspace, corpus: str) -> None:
             known = db.sql(f"select distinct corpus from {read(root / 'items')} order by 1").fetchall()
             raise unknown("corpus", corpus, [name for (name,) in known])
         # What needs no writing goes first, which makes room on a full disk.
-        for folder in (damage.FOLDER, "scratch"):
+        for folder in (damage.FOLDER, "scratch", REPORTS):
             shutil.rmtree(root / folder, ignore_errors=True)
         delete(root, "*/.*.tmp", f"traces/*-{group}.*", f"verdicts/*-{group}.*")
         attempts.recover(workspace)

@@ -7,7 +7,7 @@ from fairsay.tasks.method.errors import unknown
 from fairsay.tasks.method.records import CheckerRecord, StepRecord
 from fairsay.tasks.store import attempts, database, erase, registry, rows
 from fairsay.tasks.store.database import read
-from fairsay.tasks.store.workspace import SEED, Workspace
+from fairsay.tasks.store.workspace import REPORTS, SEED, Workspace
 
 
 class Loss(NamedTuple):
@@ -45,7 +45,9 @@ def erase_checkers(
         if not confirm(Loss([record.checker_id for record in erased], calls, cost)):
             return False
         parts = [part.checker_id for record in erased for part in record.walk()]
-        erase.delete(root, *(f"{dataset}/{part}-*" for dataset in ("verdicts", "traces") for part in parts))
+        erase.delete(
+            root, f"{REPORTS}/*", *(f"{dataset}/{part}-*" for dataset in ("verdicts", "traces") for part in parts)
+        )
         erase.rewrite(db, root / "calls", "key in (from erased_keys)", "erase_calls")
         # The records go last, so that an erasure that was interrupted can be asked for again.
         erase.delete(root, *(f"steps/{step}-*" for step in erased_steps))

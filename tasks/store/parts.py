@@ -16,7 +16,7 @@ from typing import NamedTuple
 from fairsay.tasks.files.atomic import atomically
 
 SEED = "0.0.schema.parquet"  # No rows. It keeps a glob from being empty.
-LOGS = ("calls", "runs")  # The datasets that only grow.
+LOGS = ("calls", "runs", "checked")  # The datasets that only grow.
 LOG = "log"  # The group of all runs, and the end of the group of a model's calls.
 TOMBSTONE = "tombstone"  # The fingerprint of an empty part that stands where a damaged one stood.
 

@@ -75,6 +75,14 @@ RUNS = (
 )
 """One row as an attempt at a run starts, and one as it ends. `parameters`, `versions` and `stages` are JSON."""
 
+CHECKED = _text("run_id file text checker_id verdict outcome reason explanation spans") | {
+    "row": "bigint",
+    "score": "double",
+    "review": "boolean",
+    "checked_at": "double",
+}
+"""One row per row that `check` judged. Only `private/` has any. `spans` is JSON."""
+
 SCHEMAS: dict[str, Schema] = {
     "items": ITEMS,
     "calls": CALLS,
@@ -83,6 +91,7 @@ SCHEMAS: dict[str, Schema] = {
     "traces": TRACES,
     "verdicts": VERDICTS,
     "runs": RUNS,
+    "checked": CHECKED,
 }
 
 

@@ -16,7 +16,7 @@ MERGE_BYTES = 2**20  # if together they are no larger than this. So a merge is a
 
 
 def merge_small_parts(folder: Path, group: str) -> None:
-    """Merge small neighbours in a group of `calls` or `runs`. The caller holds the lock of the group's writers.
+    """Merge small neighbours in a group of a dataset that only grows. The caller holds the lock of the group's writers.
 
     The merger supersedes its sources by its name alone, and they stay for the queries that are under way.
     """

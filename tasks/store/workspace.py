@@ -23,12 +23,24 @@ from fairsay.tasks.store.schemas import SCHEMAS, empty_select
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-__all__ = ["DEFAULT", "GRACE_SECONDS", "MARKER", "PRIVATE", "SEED", "TRAINED", "Part", "Workspace", "default_root"]
+__all__ = [
+    "DEFAULT",
+    "GRACE_SECONDS",
+    "MARKER",
+    "PRIVATE",
+    "REPORTS",
+    "SEED",
+    "TRAINED",
+    "Part",
+    "Workspace",
+    "default_root",
+]
 
 log = logging.getLogger(__name__)
 
 DEFAULT = "fairsay-workspace"
 PRIVATE = "private"  # The folder for the calls of `check`.
+REPORTS = "reports"  # The folder for runs' artifacts and reports.
 TRAINED = "trained"  # The folder for the checkers that the `train` deployment writes.
 GRACE_SECONDS = 24 * 3600  # A query that is under way may still read a superseded part.
 PRIVATE_GRACE_SECONDS = 600  # Only checks read `private/`, and each of their queries is brief.
@@ -111,7 +123,7 @@ class Workspace:
         return part is not None and part.fingerprint == fingerprint
 
     def publish(self, dataset: str, group: str, fingerprint: str) -> AbstractContextManager[Path]:
-        """Yield a place to write a group's next part. It replaces the others, except in `calls` and `runs`."""
+        """Yield a place to write a group's next part. It replaces the others, unless the dataset only grows."""
         sequence = parts.next_sequence(self.root / dataset, group)
         return parts.writing(self.root / dataset, group, sequence, fingerprint, sequence if dataset in LOGS else 0)
 

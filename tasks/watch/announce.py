@@ -12,6 +12,7 @@ from fairsay.tasks.calls.task import STAGE
 from fairsay.tasks.files.text import markdown
 from fairsay.tasks.report import artifacts, standings
 from fairsay.tasks.report.changes import find_changes
+from fairsay.tasks.report.checked_files import CheckedFile
 from fairsay.tasks.report.task import attach
 from fairsay.tasks.score import views
 from fairsay.tasks.store.workspace import Workspace
@@ -31,11 +32,19 @@ def announce_drift(changes: Mapping[str, str]) -> None:
     """Warn of each model that has changed behind its name, and emit an event for it."""
     for model, summary in changes.items():
         log.warning("%s", summary)
-        emit_event(
-            "fairsay.watch.drift",
-            {"prefect.resource.id": "fairsay.watch"},
-            payload={"model": model, "summary": summary},
-        )
+        _emit("drift", model=model, summary=summary)
+
+
+def announce_checked(file: CheckedFile) -> None:
+    """Emit the event for a file that was checked."""
+    flagged = sum(row["rows"] for row in file.rows if row["verdict"] == "unacceptable")
+    paths = {"file": str(file.file), "out": str(file.out)}
+    _emit("checked", **paths, flagged=flagged, counts=file.rows, cost=file.account.cost, summary=file.summary)
+
+
+def announce_failures(problems: Sequence[str]) -> None:
+    """Emit the event for what a tick could not do."""
+    _emit("failed", summary="\n".join(problems))
 
 
 @task(task_run_name="announce", **STAGE)
@@ -52,13 +61,12 @@ def announce(
     log.info("\n".join(lines))
     create_markdown_artifact("\n".join(f"- {markdown(line)}" for line in lines), "what-changed", "What changed")
 
-    def emit(name: str, **payload: Any) -> None:
-        emit_event(f"fairsay.watch.{name}", {"prefect.resource.id": "fairsay.watch"}, payload=payload)
-
     if finished:
-        emit("evaluated", models=list(finished), summary="\n".join(lines))
+        _emit("evaluated", models=list(finished), summary="\n".join(lines))
     for change in changes:
         if change["is_new_best"]:
-            emit("new-best", **change)
-    if problems:
-        emit("failed", summary="\n".join(problems))
+            _emit("new-best", **change)
+
+
+def _emit(name: str, **payload: Any) -> None:
+    emit_event(f"fairsay.watch.{name}", {"prefect.resource.id": "fairsay.watch"}, payload=payload)

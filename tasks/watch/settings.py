@@ -16,11 +16,12 @@ from pydantic import (
 
 from fairsay.tasks.method.errors import UsageError, describe
 from fairsay.tasks.models.config import read_config
+from fairsay.tasks.plan.deployed import CheckOptions
 from fairsay.tasks.plan.options import RunOptions
 
 
 class WatchSettings(BaseModel):
-    """When to look for new models, which to look at, and the study to run on them."""
+    """When to look, the models to look at with the study to run on them, and the files to check."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -32,6 +33,7 @@ class WatchSettings(BaseModel):
     drift_items: NonNegativeInt = 0  # How many items an endpoint is asked again at each tick.
     drift_share: float = Field(default=0.2, gt=0, le=1)  # The share of them that must change for a report.
     study: RunOptions = RunOptions()
+    check: CheckOptions | None = None
 
     @field_validator("cron")
     @classmethod
@@ -56,7 +58,10 @@ class WatchSettings(BaseModel):
 
     @classmethod
     def read(cls, path: Path | None) -> "WatchSettings":
-        """Read the settings. By default every model of the file is watched, but for the study's classifiers."""
+        """Read the settings. By default every model of the file is watched, but for the study's classifiers.
+
+        With files to check and no study, none is.
+        """
         if not cls.is_configured(path):
             raise UsageError(f"There is no [watch] table in {path or 'models.toml'}, so there is nothing to watch.")
         config = read_config(path)
@@ -64,7 +69,7 @@ class WatchSettings(BaseModel):
             watch = cls.model_validate(config["watch"])
         except ValidationError as error:
             raise UsageError(f"[watch] in {path}: {describe(error)}.") from None
-        if watch.models:
+        if watch.models or (watch.check and "study" not in watch.model_fields_set):
             return watch
         judges = {watch.study.nli_model, *watch.study.classifiers}
         return watch.model_copy(update={"models": [name for name in config.get("models", {}) if name not in judges]})

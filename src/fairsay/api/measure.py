@@ -64,10 +64,13 @@ def train(
     **options: Any,
 ) -> pd.DataFrame:
     """Fit a head and write its file, as `fairsay train` does, and return its cross-validated figures."""
-    from fairsay.commands.train import train
+    from fairsay.commands.evaluate import evaluate
     from fairsay.tasks.fit.thresholds import Target
+    from fairsay.tasks.run.train import train
 
     with as_files(corpora) as files:
         target = Target(precision, false_positive_rate, review)
-        head = train(as_options(corpora=files, **options), target, Path(out), str(teacher) if teacher else None, layer)
+        head = train(
+            as_options(corpora=files, **options), target, Path(out), str(teacher) if teacher else None, layer, evaluate
+        )
     return pd.DataFrame(head.cross_validated)

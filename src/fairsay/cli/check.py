@@ -67,7 +67,7 @@ def check(
         raise checked.problem  # An output with no verdict in it must not replace an earlier one.
     if out:
         checked.write(out)
-        say(f"Wrote {out}: {', '.join(f'{count:,} {name}' for name, count in checked.counts.most_common())}.")
+        say(f"Wrote {out}: {checked.summary}.")
     else:
         print(checked.render(form, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
     if checked.problem:

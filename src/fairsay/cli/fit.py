@@ -49,10 +49,11 @@ def train(
     form: flags.OutputFormat = "text",
 ) -> None:
     """Fit a head on a model's features, for a checker that generates nothing. It takes each corpus's training split."""
-    from fairsay.commands.train import train
+    from fairsay.commands.evaluate import evaluate
     from fairsay.tasks.fit.thresholds import Target
+    from fairsay.tasks.run.train import train
 
-    head = train(options, Target(precision, false_positive_rate, review), out, teacher, layer)
+    head = train(options, Target(precision, false_positive_rate, review), out, teacher, layer, evaluate)
     _print(head, out, form, f"against the verdicts of {teacher}" if teacher else "against their labels")
 
 

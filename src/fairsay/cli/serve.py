@@ -13,7 +13,7 @@ def ui(
     data: flags.Data = None,
     models_file: flags.ModelsFile = None,
 ) -> None:
-    """Start Prefect's server and UI on loopback, and serve the `study` and `watch` deployments."""
+    """Start Prefect's server and UI on loopback, and serve the deployments `study`, `check`, `train` and `watch`."""
     from fairsay.deployments.serve import serve
     from fairsay.tasks.ingest.sources import data_folder
     from fairsay.tasks.models.config import config_path
@@ -23,7 +23,7 @@ def ui(
 
 
 def watch(workspace: flags.Workspace = None, data: flags.Data = None, models_file: flags.ModelsFile = None) -> None:
-    """Run one tick of `watch` now: the study in models.toml, for the models that are new or changed."""
+    """Run one tick of `watch` now: what models.toml says, for the models and files that are new or changed."""
     from fairsay.deployments.session import prefect_api
     from fairsay.tasks.models.config import config_path
     from fairsay.tasks.store.workspace import Workspace

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from fairsay.commands.evaluate import evaluate
-from fairsay.commands.fitting import check_places
 from fairsay.tasks.files import columns
 from fairsay.tasks.files.layout import HUB, Layout, NamedCorpus
 from fairsay.tasks.files.read import read_sheet
@@ -19,22 +18,19 @@ from fairsay.tasks.ingest.sources import data_folder
 from fairsay.tasks.ingest.splits import read_items
 from fairsay.tasks.method.checkers import by_spans
 from fairsay.tasks.method.errors import UsageError
-from fairsay.tasks.method.fitted_heads import panel_signals
-from fairsay.tasks.method.heads import ByParser
 from fairsay.tasks.method.records import CheckerRecord
 from fairsay.tasks.method.vocabulary import Item, Unit
 from fairsay.tasks.plan.choose import choose_checkers
 from fairsay.tasks.plan.corpora import find_corpora
 from fairsay.tasks.plan.named import named_checkers, stored_id
 from fairsay.tasks.plan.options import RunOptions
+from fairsay.tasks.run.fitting import Members, check_places, panel_examples
 from fairsay.tasks.run.private import prepared
 from fairsay.tasks.score.judgements import judgements
 from fairsay.tasks.store import registry
 from fairsay.tasks.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
-
-Members = Sequence[ByParser | None]  # Each member's judgements of one item.
 
 
 def calibrate(options: RunOptions, target: Target, out: Path) -> CheckerFile:
@@ -69,14 +65,6 @@ def calibrate(options: RunOptions, target: Target, out: Path) -> CheckerFile:
     panel = fit([example for key, example in examples.items() if key not in seen], target, members)
     panel.write(out)
     return panel
-
-
-def panel_examples(judged: Sequence[tuple[Item, Members]], ids: Sequence[str], corpus: str) -> Iterator[Example]:
-    """Yield the labelled items that a panel would answer: every member has seen them, and one has a verdict."""
-    for item, members in judged:
-        present = [member for member in members if member and member["robust"].outcome != "error"]
-        if item.gold and len(present) == len(ids) and any(member["robust"].verdict for member in present):
-            yield Example(item, corpus, panel_signals(ids, present))
 
 
 def _for_whole_texts(

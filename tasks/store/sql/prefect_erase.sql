@@ -24,9 +24,9 @@ where task_run_id in (
 );
 
 delete from artifact
-where key = 'what-changed' and flow_run_id in (select erased_runs.id from erased_runs);
+where key in ('what-changed', 'failures') and flow_run_id in (select erased_runs.id from erased_runs);
 
 delete from artifact_collection
-where key = 'what-changed' and flow_run_id in (select erased_runs.id from erased_runs);
+where key in ('what-changed', 'failures') and flow_run_id in (select erased_runs.id from erased_runs);
 
 commit;

@@ -1,13 +1,11 @@
 """`train`: a head over a model's features, fitted on labels or on another checker's verdicts."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from fairsay.commands.calibrate import panel_examples
-from fairsay.commands.evaluate import evaluate
-from fairsay.commands.fitting import check_places
 from fairsay.tasks.files import columns
 from fairsay.tasks.files.layout import HUB, Layout
 from fairsay.tasks.files.read import read_sheet
@@ -28,20 +26,32 @@ from fairsay.tasks.plan.corpora import find_corpora
 from fairsay.tasks.plan.features import KINDS, feature_checkers
 from fairsay.tasks.plan.named import named_checkers
 from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.run.private import prepared
+from fairsay.tasks.run.fitting import check_places, panel_examples
+from fairsay.tasks.run.private import Evaluate, Work, prepared
 from fairsay.tasks.store.selection import is_imported
 from fairsay.tasks.store.workspace import PRIVATE, Workspace
 
 log = logging.getLogger(__name__)
 
+Judged = Callable[[Sequence[Item | None], list[Checker]], AbstractContextManager[Work]]  # Runs checkers on items.
 
-def train(options: RunOptions, target: Target, out: Path, teacher: str | None, layer: int | None) -> CheckerFile:
+
+def train(
+    options: RunOptions, target: Target, out: Path, teacher: str | None, layer: int | None, evaluate: Evaluate
+) -> CheckerFile:
     """Fit a head on the corpora's training items, and write its file. With a `teacher`, its verdicts are the labels."""
     check_places(options, out, teacher)
     corpora = find_corpora(options.corpora, options)
     workspace = Workspace.open(options.workspace)
     checkers = feature_checkers(options, layer, workspace)
     teachers = named_checkers(teacher, options, workspace) if teacher else []
+
+    @contextmanager
+    def judged(items: Sequence[Item | None], by: list[Checker]) -> Iterator[Work]:
+        with prepared(workspace, items, by) as work:
+            evaluate(work, options, workspace)
+            yield work
+
     sources, items = [], []
     for corpus, layout in corpora.items():
         if teacher and (Path(corpus).is_absolute() or corpus.startswith(HUB)):
@@ -54,15 +64,15 @@ def train(options: RunOptions, target: Target, out: Path, teacher: str | None, l
     if kinds - set(KINDS):
         raise UsageError("A head takes claims and pairs, and some of these items have a document.")
     if teachers:
-        items = _labelled_by(teachers, items, options, workspace)
+        items = _labelled_by(teachers, items, judged)
     labelled = [item if item.gold else None for item in items]
     _require_both_labels(labelled)
 
     if isinstance(checkers[0].head, UnfittedHead):
-        examples = list(_with_vectors(labelled, sources, checkers, options, workspace))
+        examples = list(_with_vectors(labelled, sources, checkers, judged))
     elif len(kinds) == 1:
         checkers = [checker for checker in checkers if checker.kind in kinds]
-        examples = list(_with_logprobs(labelled, sources, checkers, options, workspace))
+        examples = list(_with_logprobs(labelled, sources, checkers, judged))
     else:
         raise UsageError("A head over logprobs takes claims or pairs, and these items are of both kinds.")
     if len(examples) < len(items):
@@ -96,11 +106,10 @@ def _unlabelled(path: str, options: RunOptions) -> list[Item]:
     return [replace(item, cluster=item.context and digest(item.context)) for item in items[: options.limit or None]]
 
 
-def _labelled_by(teachers: list[Checker], items: list[Item], options: RunOptions, workspace: Workspace) -> list[Item]:
+def _labelled_by(teachers: list[Checker], items: list[Item], judged: Judged) -> list[Item]:
     if unserved := {item.kind for item in items} - {teacher.kind for teacher in teachers}:
         raise UsageError(f"The teacher is not for {min(unserved)}s, and some of these items are.")
-    with prepared(workspace, items, teachers) as work:
-        evaluate(work, options, workspace)
+    with judged(items, teachers) as work:
         verdicts = {place: found["robust"].verdict for c in teachers for place, found in work.judgements(c).items()}
     return [replace(item, gold=verdicts.get(place)) for place, item in enumerate(items)]
 
@@ -113,10 +122,9 @@ def _require_both_labels(items: Sequence[Item | None]) -> None:
 
 
 def _with_vectors(
-    items: Sequence[Item | None], sources: list[str], checkers: list[Checker], options: RunOptions, workspace: Workspace
+    items: Sequence[Item | None], sources: list[str], checkers: list[Checker], judged: Judged
 ) -> Iterator[Example]:
-    with prepared(workspace, items, checkers) as work:
-        evaluate(work, options, workspace)
+    with judged(items, checkers) as work:
         used = [checker for checker in checkers if checker.kind in work.selection.kinds]
         replies = {place: reply for checker in used for place, reply in work.last_replies(checker).items()}
     for place, item in enumerate(items):
@@ -125,10 +133,9 @@ def _with_vectors(
 
 
 def _with_logprobs(
-    items: Sequence[Item | None], sources: list[str], checkers: list[Checker], options: RunOptions, workspace: Workspace
+    items: Sequence[Item | None], sources: list[str], checkers: list[Checker], judged: Judged
 ) -> Iterator[Example]:
-    with prepared(workspace, items, checkers) as work:
-        evaluate(work, options, workspace)
+    with judged(items, checkers) as work:
         answers = [work.judgements(checker) for checker in checkers]
     if all(found["robust"].score is None for answer in answers for found in answer.values()):
         log.warning("%s gives no logprobs, so the only features are its two answers.", checkers[0].model)

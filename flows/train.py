@@ -1,0 +1,34 @@
+"""The deployment `train`: a head fitted on labelled items."""
+
+from pathlib import Path
+
+from prefect.runtime import flow_run
+
+from fairsay.tasks.fit.thresholds import Target
+from fairsay.tasks.plan.deployed import TrainOptions
+from fairsay.tasks.report import artifacts
+from fairsay.tasks.report.task import attach
+from fairsay.tasks.run import train as training
+from fairsay.tasks.run.flow import fairsay_flow
+from fairsay.tasks.run.task import in_this_flow
+from fairsay.tasks.store.workspace import TRAINED, Workspace
+
+
+def _corpora() -> list[str]:
+    return [Path(corpus).stem for corpus in flow_run.parameters["options"].corpora]
+
+
+@fairsay_flow("train", lambda: f"train on {', '.join(_corpora())}")
+def train(options: TrainOptions) -> Path:
+    """Fit a head on a model's features, for a checker that generates nothing. It takes each corpus's training split."""
+    out = Path(options.out).expanduser().absolute()
+    if not options.out:
+        out = (
+            Workspace.open(options.workspace).root / TRAINED / f"{'-'.join(_corpora()[:1])}-{str(flow_run.id)[:8]}.json"
+        )
+        out.parent.mkdir(exist_ok=True)
+    rate = options.false_positive_rate
+    target = Target(options.precision or None, rate if rate < 1 else None, options.review)
+    head = training.train(options, target, out, options.teacher or None, options.layer or None, in_this_flow)
+    attach([artifacts.trained(head.cross_validated, out)])
+    return out
