@@ -97,7 +97,7 @@ def test_checks_are_in_sql_apart_from_the_benchmark_until_they_are_erased(app, e
     app("check", "--model=m", "--strategy=zero-cls", "--file=a.csv", "--by=sentence")
     assert app.sql(counts) == [(6, 3, 2)]
     assert app.sql(
-        "select file, row, verdict, spans ->> '$[0].text', cost from checked join check_runs using (run_id) order by row"
+        "select file, row, verdict, spans ->> '$[0].text', cost from checked join check_runs using (run_id) order by 2"
     ) == [
         (str(Path("a.csv").absolute()), row, "unacceptable", text, pytest.approx(0.36))
         for row, text in [(1, "Owls bark."), (2, "Cats bark.")]
