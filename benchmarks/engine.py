@@ -25,8 +25,9 @@ from fairsay.tasks.method.packs import BUILT_IN
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import identity
 from fairsay.tasks.models.chat import Chat
-from fairsay.tasks.models.engine.int8 import WEIGHT_MAX, integer_product
+from fairsay.tasks.models.engine.int8 import integer_product
 from fairsay.tasks.models.engine.packed import shared_length
+from fairsay.tasks.models.engine.quantize import Int8Weight
 from fairsay.tasks.models.hardware import pick_dtype
 from fairsay.tasks.store.workspace import Workspace
 from tests.support import SHARED
@@ -118,8 +119,8 @@ def matrix_rate(dtype, device):
     size = 2048 if device == "cpu" else 8192
     rows = torch.randn(size, size, device=device)
     if dtype == "int8":
-        rows = torch.randint(-WEIGHT_MAX, WEIGHT_MAX, rows.shape, dtype=torch.int8)
-        multiply = integer_product(rows, torch.ones(size))
+        weight = Int8Weight.of([rows])
+        rows, multiply = weight.values, integer_product(weight)
     else:
         rows = rows.to(getattr(torch, dtype))
         multiply = rows.matmul

@@ -50,7 +50,8 @@ def watch(workspace: str = "", data: str = "", models_file: str = "") -> Any:
         found = find_new_models(settings, store, data, config)
         drift = ask_again(found.done, settings) if settings.drift_items else Drift()
         announce_drift(drift.changes)
-        finished, problems = [], found.problems + drift.problems
+        finished: list[str] = []
+        problems = found.problems + drift.problems
         if found.due or problems:
             before, spent = leaders(store), drift.cost + files.cost
             finished, failures = _run_each(found.due[: settings.max_models], settings.max_cost, spent, History(store))

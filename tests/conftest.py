@@ -41,6 +41,7 @@ def pytest_configure(config):
     home = stack.enter_context(tempfile.TemporaryDirectory(prefix="fairsay-tests-", ignore_cleanup_errors=True))
     stack.enter_context(server.started(Workspace.open(home), port))
     os.environ |= {"PREFECT_API_URL": f"{server.address(port)}/api", "PREFECT_HOME": home}
+    os.environ["HF_ASSETS_CACHE"] = f"{home}/assets"  # The tiny models' converted weights.
 
 
 @pytest.fixture(scope="session")

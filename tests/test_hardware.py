@@ -1,16 +1,32 @@
 """The choice of device and number format, and the CPU's kernels."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 import torch
+from huggingface_hub import constants
 from transformers import AutoModelForCausalLM
 
 from fairsay.tasks.method.errors import UsageError
+from fairsay.tasks.method.model import ModelSpec
 from fairsay.tasks.models import hardware
 from fairsay.tasks.models.engine import int8, linear
 from fairsay.tasks.models.engine.kernels import with_fast_kernels
+from fairsay.tasks.models.engine.quantize import INPUT_MAX, WEIGHT_MAX, Int8Weight
 from tests import tiny
 
 needs_onednn = pytest.mark.skipif(not hardware.has_onednn(), reason="needs an x86 processor")
+
+
+@pytest.fixture
+def assets(monkeypatch, tmp_path):
+    monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path / "assets"))
+    return tmp_path / "assets"
+
+
+def in_int8(_name, weights):
+    return int8.kernel(Int8Weight.of(weights))
 
 
 @needs_onednn
@@ -19,12 +35,12 @@ def test_int8_stays_close_to_float_despite_outliers():
     weight, inputs = torch.randn(64, 256), torch.randn(3, 7, 256)
     inputs[..., 0], weight[:, 0] = 100, 0
     exact = inputs @ weight.T
-    assert (int8.kernel(weight)(inputs) - exact).norm() / exact.norm() < 0.1
+    assert (in_int8("", [weight])(inputs) - exact).norm() / exact.norm() < 0.1
 
 
 @needs_onednn
 @pytest.mark.parametrize("fuse", [True, False])
-@pytest.mark.parametrize(("kernel", "tolerance"), [(int8.kernel, 0.05), (linear.float32, 1e-5)])
+@pytest.mark.parametrize(("kernel", "tolerance"), [(in_int8, 0.05), (linear.float32, 1e-5)])
 def test_a_rebuilt_model_stays_close_to_its_plain_self(kernel, tolerance, fuse):
     tiny.language_model("tiny", "qwen2", initializer_range=0.1)
     network, ids = AutoModelForCausalLM.from_pretrained("tiny"), torch.arange(40).view(2, 20)
@@ -39,14 +55,16 @@ def test_a_rebuilt_model_stays_close_to_its_plain_self(kernel, tolerance, fuse):
 
 
 @needs_onednn
-@pytest.mark.parametrize("features", [{"avx2": True}, {"avx512_bw": True}])
+@pytest.mark.parametrize("features", [{"avx2": True}, {"avx512_bw": True}, {"avx512_bw": True, "avx512_vnni": True}])
 @pytest.mark.parametrize("height", [1, 9, 64])
 def test_the_integer_product_is_exact_at_the_largest_values(monkeypatch, features, height):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
     torch.manual_seed(0)
-    weight = (torch.randn(135, 256).sign() * int8.WEIGHT_MAX).to(torch.int8)
-    rows, scale = weight[:height].sign() * int8.INPUT_MAX, 2.0 ** torch.randint(-4, 4, [135])
-    assert torch.equal(int8.integer_product(weight, scale)(rows), (rows.long() @ weight.long().T) * scale)
+    weight = (torch.randn(135, 256).sign() * WEIGHT_MAX).to(torch.int8)
+    rows, scale = weight[:height].sign() * INPUT_MAX, 2.0 ** torch.randint(-4, 4, [135])
+    multiply = int8.integer_product(Int8Weight(weight, scale, weight.sum(1)))
+    for _ in range(int8.SMALL_BATCHES_BEFORE_PACKING + 2):
+        assert torch.equal(multiply(rows), (rows.long() @ weight.long().T) * scale)
 
 
 def remove_operator(monkeypatch, namespace, name):
@@ -64,8 +82,36 @@ def remove_operator(monkeypatch, namespace, name):
 
 
 def logits(dtype):
+    spec = ModelSpec(model=f"hf:{Path('tiny').resolve()}", dtype=dtype)
     with torch.inference_mode():
-        return with_fast_kernels(AutoModelForCausalLM.from_pretrained("tiny"), dtype)(torch.arange(20)[None]).logits
+        return with_fast_kernels(AutoModelForCausalLM.from_pretrained("tiny"), spec)(torch.arange(20)[None]).logits
+
+
+@needs_onednn
+def test_weights_are_converted_once_and_again_when_they_change_or_are_cut_short(monkeypatch, assets):
+    tiny.language_model("tiny", initializer_range=0.1)
+    first = logits("int8")
+    with monkeypatch.context() as patch:
+        patch.delattr(Int8Weight, "of")
+        assert torch.equal(logits("int8"), first)
+    kept = next(assets.rglob("lm_head.safetensors"))
+    kept.write_bytes(kept.read_bytes()[:-1])
+    assert torch.equal(logits("int8"), first)
+
+    tiny.language_model("tiny", initializer_range=0.05)
+    exact = logits("float32")
+    assert (logits("int8") - exact).norm() / exact.norm() < 0.05
+    assert len(list(assets.rglob("lm_head.safetensors"))) == 1
+
+
+@needs_onednn
+def test_int8_runs_where_its_weights_cannot_be_kept(assets, caplog):
+    tiny.language_model("tiny")
+    expected = logits("int8")
+    shutil.rmtree(assets)
+    assets.touch()
+    assert torch.equal(logits("int8"), expected)
+    assert caplog.text.count("cannot be kept") == 1
 
 
 @needs_onednn
@@ -99,7 +145,8 @@ def test_int8_runs_without_a_private_operator_and_is_no_longer_the_default(monke
 
 
 @pytest.mark.parametrize(
-    ("bf16", "onednn", "dtype"), [(True, True, "bfloat16"), (False, True, "int8"), (False, False, "float32")]
+    ("bf16", "onednn", "dtype"),
+    [(True, True, "int8"), (True, False, "bfloat16"), (False, True, "int8"), (False, False, "float32")],
 )
 def test_the_dtype_follows_the_processor(monkeypatch, bf16, onednn, dtype):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": bf16})

@@ -49,7 +49,7 @@ class HiddenStates:
         self._chat = Chat(model)
         network = loading.language_model(model, device, layers)
         network.set_output_embeddings(torch.nn.Identity())  # Its "logits" are now the states.
-        self._network = with_fast_kernels(network, spec.dtype)
+        self._network = with_fast_kernels(network, spec)
         self._context = loading.context_size(model, network.config, self._chat.tokenizer)
 
     def generate(self, requests: Iterable[Request], record: OnReply) -> None:

@@ -25,10 +25,9 @@ def pick_dtype(device: str) -> str:
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
     if device == "mps":
         return "bfloat16" if torch.backends.mps.is_macos_or_newer(14, 0) else "float16"
-    # Emulated bfloat16 is several times slower than float32.
-    if _cpu_has("avx512_bf16"):
-        return "bfloat16"
-    return "int8" if has_onednn() and has_int8_operators() else "float32"
+    if has_onednn() and has_int8_operators():
+        return "int8"
+    return "bfloat16" if _cpu_has("avx512_bf16") else "float32"  # Emulated, it is several times slower than float32.
 
 
 def has_onednn() -> bool:
@@ -45,6 +44,11 @@ def has_int8_operators() -> bool:
     """Tell whether torch has the operators that `int8` uses on this processor."""
     kind = "qconv" if has_only_avx2() else "qlinear"
     return has_operators("onednn", [f"{kind}_prepack", f"{kind}_pointwise"])
+
+
+def has_plain_int8_product() -> bool:
+    """Tell whether `torch._int_mm`, which takes a weight in its usual layout, is there and quick."""
+    return _cpu_has("avx512_vnni") and hasattr(torch, "_int_mm")
 
 
 def has_only_avx2() -> bool:

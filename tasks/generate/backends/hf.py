@@ -33,7 +33,7 @@ class Transformers:
         self._chat = Chat(model)
         network = loading.language_model(model, device)
         is_packed = packed.supports(network)
-        self._network = with_fast_kernels(network, spec.dtype)
+        self._network = with_fast_kernels(network, spec)
         self._engine = packed.generate if is_packed else padded.generate
         self._batch_size = spec.batch_size or (
             cache.batch_size_that_fits(self._network) if is_packed else padded.BATCH_SIZE

@@ -1,48 +1,61 @@
-"""8-bit matrix products, for processors that multiply integers much faster than floats.
-
-A few huge activations would leave the rest no precision. So inputs and weights are both rotated by a Hadamard matrix,
-which spreads those outliers and leaves the product as it was.
-"""
-
-import math
-from functools import cache
+"""8-bit matrix products, for processors that multiply integers much faster than floats."""
 
 import torch
 from torch import Tensor
 
 from fairsay.tasks.models import hardware
 from fairsay.tasks.models.engine.linear import USUAL_ROWS, Product
+from fairsay.tasks.models.engine.quantize import CHUNK_ROWS, INPUT_MAX, Int8Weight, quantized
 
-BLOCK = 128
-INPUT_MAX = 127
-WEIGHT_MAX = 63  # Without VNNI, pairs of products are summed in 16 bits, which larger weights would overflow.
-CHUNK_ROWS = 128  # A weight is converted in chunks that stay in the cache, to load a model sooner.
 SHIFT = 128  # The processor takes unsigned inputs.
+SMALL_BATCHES_BEFORE_PACKING = 16
 _AS_FLOATS: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")  # No scale, and no activation.
 
 
-def kernel(weight: Tensor) -> Product:
-    """Quantize a weight, and return the function that multiplies float inputs by it."""
-    chunks = (_quantized(chunk.float(), WEIGHT_MAX) for chunk in weight.split(CHUNK_ROWS))
-    quantized, scale = (torch.cat(parts) for parts in zip(*chunks, strict=True))
-    multiply = integer_product(quantized, scale.flatten())
+def kernel(weight: Int8Weight) -> Product:
+    """Return the function that multiplies float inputs by a weight."""
+    multiply = integer_product(weight)
 
     def product(inputs: Tensor) -> Tensor:
-        rows, row_scale = _quantized(inputs, INPUT_MAX)
+        rows, row_scale = quantized(inputs, INPUT_MAX)
         return multiply(rows).mul_(row_scale).view(*inputs.shape[:-1], -1)
 
     return product
 
 
-def integer_product(weight: Tensor, scale: Tensor) -> Product:
-    """Return the function `rows @ weight.T * scale`, for rows and a weight in int8."""
+def integer_product(weight: Int8Weight) -> Product:
+    """Return the function `rows @ weight.values.T * weight.scale`, for rows in int8."""
     if not hardware.has_int8_operators():
-        return _in_floats(weight, scale)
-    sums = torch.cat([chunk.sum(1, dtype=torch.int32) for chunk in weight.split(CHUNK_ROWS)])
-    unshift = -SHIFT * sums * scale  # As a zero point, it is slower on AVX2.
+        return _in_floats(weight.values, weight.scale)
+    unshift = -SHIFT * weight.sums * weight.scale  # As a zero point, it is slower on AVX2.
     prepare = _as_convolution if hardware.has_only_avx2() else _as_matrix_product
-    multiply = prepare(weight, scale, torch.zeros(len(scale), dtype=torch.long), unshift)
+    scale = weight.scale.clone()  # A view would keep the weight's whole file in memory.
+    if hardware.has_plain_int8_product():
+        multiply: Product = _PackedWhenWorthIt(weight.values, scale, unshift)
+    else:
+        multiply = prepare(weight.values, scale, unshift)
     return lambda rows: multiply(rows.view(torch.uint8) ^ SHIFT)
+
+
+class _PackedWhenWorthIt:
+    """Multiplies by the weight as it lies in its file, until small batches show that laying it out anew will pay.
+
+    The layout takes as long as a hundred passes, and speeds up only batches of a few rows. One text has none.
+    """
+
+    def __init__(self, weight: Tensor, scale: Tensor, bias: Tensor) -> None:
+        self._weight, self._scale, self._bias = weight, scale, bias
+        self._small_batches = 0
+        self._packed: Product | None = None
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        self._small_batches += 1 < len(rows) <= USUAL_ROWS
+        if not self._packed and self._small_batches > SMALL_BATCHES_BEFORE_PACKING:
+            self._packed = _as_matrix_product(self._weight, self._scale, self._bias)
+            del self._weight
+        if self._packed:
+            return self._packed(rows)
+        return torch._int_mm(rows, self._weight.T).float().mul_(self._scale).add_(self._bias)
 
 
 def _in_floats(weight: Tensor, scale: Tensor) -> Product:
@@ -56,17 +69,18 @@ def _in_floats(weight: Tensor, scale: Tensor) -> Product:
     return product
 
 
-def _as_matrix_product(weight: Tensor, scale: Tensor, zeros: Tensor, bias: Tensor) -> Product:
+def _as_matrix_product(weight: Tensor, scale: Tensor, bias: Tensor) -> Product:
+    zeros = torch.zeros(len(scale), dtype=torch.long)
     packed = torch.ops.onednn.qlinear_prepack(weight, [USUAL_ROWS, weight.shape[1]])
     return lambda rows: torch.ops.onednn.qlinear_pointwise(rows, 1.0, 0, packed, scale, zeros, bias, *_AS_FLOATS)
 
 
-def _as_convolution(weight: Tensor, scale: Tensor, zeros: Tensor, bias: Tensor) -> Product:
+def _as_convolution(weight: Tensor, scale: Tensor, bias: Tensor) -> Product:
     """The rows as a line of pixels. With only AVX2, oneDNN keeps a weight's layout for this and not for a product.
 
     On newer processors it is the other way round.
     """
-    width = weight.shape[1]
+    width, zeros = weight.shape[1], torch.zeros(len(scale), dtype=torch.long)
     geometry = [1, 1], [0, 0], [1, 1], 1  # Stride, padding, dilation and groups.
     packed = torch.ops.onednn.qconv_prepack(
         weight[..., None, None], scale, 1.0, 0, *geometry, [1, width, 1, USUAL_ROWS]
@@ -80,18 +94,3 @@ def _as_convolution(weight: Tensor, scale: Tensor, zeros: Tensor, bias: Tensor) 
         return outputs.movedim(1, 3).view(len(rows), -1)
 
     return product
-
-
-def _quantized(rows: Tensor, largest: int) -> tuple[Tensor, Tensor]:
-    """Rotate each row and round it to integers of at most `largest`. Return them with each row's scale."""
-    block = math.gcd(rows.shape[-1], BLOCK)
-    rotated = (rows.reshape(-1, block) @ _hadamard(block)).view(-1, rows.shape[-1])
-    scale = rotated.abs().amax(dim=1, keepdim=True).clamp_min_(1e-12).div_(largest)
-    return rotated.div_(scale).round_().to(torch.int8), scale
-
-
-@cache
-def _hadamard(size: int) -> Tensor:
-    if size == 1:
-        return torch.ones(1, 1)
-    return torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), _hadamard(size // 2)) / math.sqrt(2)

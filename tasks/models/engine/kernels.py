@@ -3,20 +3,23 @@
 import logging
 from typing import Any
 
+from fairsay.tasks.method.model import ModelSpec
 from fairsay.tasks.models.engine import int8, linear, packed
+from fairsay.tasks.models.engine.converted import Converted
 from fairsay.tasks.models.hardware import has_int8_operators, has_onednn, has_operators
 
 log = logging.getLogger(__name__)
 
 
-def with_fast_kernels(network: Any, dtype: str) -> Any:
+def with_fast_kernels(network: Any, spec: ModelSpec) -> Any:
     """Replace the network's linear layers by the quickest that this device has for the number format."""
     is_supported = packed.supports(network)
-    if dtype == "int8":
+    if spec.dtype == "int8":
         if not has_int8_operators():
             log.warning("This torch lacks oneDNN's 8-bit operators, so int8 is slow. float32 may be quicker.")
-        return linear.rebuild(network, int8.kernel, fuse=is_supported)
+        converted = Converted(spec)
+        return linear.rebuild(network, lambda *given: int8.kernel(converted.weight(*given)), fuse=is_supported)
     has_kernel = has_onednn() and has_operators("mkldnn", linear.FLOAT32_OPERATORS)
-    if (dtype, network.device.type) == ("float32", "cpu") and is_supported and has_kernel:
+    if (spec.dtype, network.device.type) == ("float32", "cpu") and is_supported and has_kernel:
         return linear.rebuild(network, linear.float32, fuse=True)
     return network

@@ -1,6 +1,6 @@
 """Quicker linear layers for the CPU: weights laid out once for oneDNN, and one product for layers with one input."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -12,12 +12,12 @@ FLOAT32_OPERATORS = ("_reorder_linear_weight", "_linear_pointwise")  # Private t
 USUAL_ROWS = 64  # A hint for the layout. Any number works.
 
 Product = Callable[[Tensor], Tensor]
-Kernel = Callable[[Tensor], Product]
+Kernel = Callable[[str, Sequence[Tensor]], Product]  # Takes a product's name, and the weights that it stacks.
 
 
-def float32(weight: Tensor) -> Product:
+def float32(_name: str, weights: Sequence[Tensor]) -> Product:
     """Prepare a weight for oneDNN once. torch would do so for each product, which costs more than a small product."""
-    packed = torch.ops.mkldnn._reorder_linear_weight(weight.float(), USUAL_ROWS)
+    packed = torch.ops.mkldnn._reorder_linear_weight(torch.cat(list(weights)).float(), USUAL_ROWS)
     return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs, packed, None, "none", [], "")
 
 
@@ -39,9 +39,9 @@ def rebuild(network: Any, kernel: Kernel, fuse: bool) -> Any:
 
     It goes a layer at a time, so that an `int8` model is never whole in float32.
     """
-    for parent in [module for module in network.modules() if next(module.children(), None) is not None]:
+    for path, parent in [named for named in network.named_modules() if next(named[1].children(), None) is not None]:
         for group in _groups(parent, fuse):
-            _replace(parent, group, kernel)
+            _replace(path, parent, group, kernel)
     return network.float()
 
 
@@ -60,9 +60,10 @@ def _groups(parent: nn.Module, fuse: bool) -> Iterator[tuple[str, ...]]:
     yield from ((name,) for name in sorted(names))
 
 
-def _replace(parent: nn.Module, names: tuple[str, ...], kernel: Kernel) -> None:
+def _replace(path: str, parent: nn.Module, names: tuple[str, ...], kernel: Kernel) -> None:
     layers = [getattr(parent, name) for name in names]
-    product, start = kernel(torch.cat([layer.weight.detach() for layer in layers])), 0
+    product = kernel(f"{path}.{'+'.join(names)}".lstrip("."), [layer.weight.detach() for layer in layers])
+    start = 0
     for name, layer in zip(names, layers, strict=True):
         setattr(parent, name, FusedLinear(product, slice(start, start + layer.out_features), layer.bias))
         start += layer.out_features

@@ -1,0 +1,69 @@
+"""A model's 8-bit weights, converted once and kept in the Hugging Face cache, with a file for each product."""
+
+import ctypes
+import logging
+import mmap
+import shutil
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from huggingface_hub import constants
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from fairsay.tasks.files.atomic import atomically
+from fairsay.tasks.method.hashing import digest, file_sha256
+from fairsay.tasks.method.model import ModelSpec
+from fairsay.tasks.models.engine import quantize
+from fairsay.tasks.models.engine.quantize import Int8Weight
+
+log = logging.getLogger(__name__)
+
+_MADV_PAGEOUT = 21
+
+
+class Converted:
+    """The folder for one version of a model. Its name changes with the weights, and with the code that converts."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        source = Path(spec.target)
+        files = sorted(source.iterdir()) if source.is_absolute() else []
+        stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+        version = digest(spec.revision, stamps, file_sha256(Path(quantize.__file__)))
+        self._folder = Path(constants.HF_ASSETS_CACHE, "fairsay", f"{source.name}-{digest(spec.target)}", version)
+        self._can_keep = True
+
+    def weight(self, name: str, originals: Sequence[Tensor]) -> Int8Weight:
+        """Map a product's weight into memory. The originals are read only if it has to be converted first."""
+        path = self._folder / f"{name}.safetensors"
+        with suppress(OSError, SafetensorError):
+            return Int8Weight(**load_file(path))
+        weight = Int8Weight.of(originals)
+        for original in originals:
+            _page_out(original)
+        if self._can_keep:
+            try:
+                self._keep(weight, path)
+                return Int8Weight(**load_file(path))
+            except (OSError, SafetensorError) as error:
+                log.warning("The 8-bit weights cannot be kept, and are converted at each start. %s", error)
+                self._can_keep = False
+        return weight
+
+    def _keep(self, weight: Int8Weight, path: Path) -> None:
+        if not self._folder.exists():
+            log.info("Converting the weights to 8 bits, once. They are kept in %s.", self._folder.parent)
+            for other in set(self._folder.parent.glob("*")) - {self._folder}:
+                shutil.rmtree(other, ignore_errors=True)
+        with atomically(path) as draft:
+            save_file(weight._asdict(), draft)
+
+
+def _page_out(tensor: Tensor) -> None:
+    """Tell Linux that a tensor's memory is not needed soon. A checkpoint's pages would stay until all are read."""
+    if sys.platform == "linux":
+        start = tensor.data_ptr() - tensor.data_ptr() % mmap.PAGESIZE
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(tensor.nbytes), _MADV_PAGEOUT)
