@@ -14,11 +14,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
-from importlib import metadata
 from pathlib import Path
 
-from packaging.version import Version
-
+from fairsay.deployments.database import create_if_missing, database_file
 from fairsay.tasks.method.errors import FairsayError
 from fairsay.tasks.store.workspace import Workspace
 
@@ -75,9 +73,10 @@ def started(workspace: Workspace, port: int, *, ui: bool = False) -> Iterator[Se
     """
     home = workspace.root / "prefect"
     home.mkdir(exist_ok=True)
+    database = database_file(home)
     settings = {
         "PREFECT_HOME": str(home),
-        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{_database(home)}",
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{database}",
         "PREFECT_SERVER_MEMO_STORE_PATH": str(home / "memo_store.toml"),
         "PREFECT_SERVER_API_PORT": str(port),
         "PREFECT_SERVER_UI_ENABLED": str(ui),
@@ -91,7 +90,8 @@ def started(workspace: Workspace, port: int, *, ui: bool = False) -> Iterator[Se
         # By default any web page could call the API, and start runs on this machine.
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"{address(port)},http://localhost:{port}",
     }
-    command = [sys.executable, "-P", "-m", __name__, str(port), str(workspace.root), "ui" if ui else "runs"]
+    arguments = [str(port), str(workspace.root), str(database), "ui" if ui else "runs"]
+    command = [sys.executable, "-P", "-m", __name__, *arguments]
     with (home / "server.log").open("wb") as log:
         # In a separate session, Ctrl-C cannot stop it before it has recorded the run's last state.
         process = subprocess.Popen(
@@ -103,18 +103,7 @@ def started(workspace: Workspace, port: int, *, ui: bool = False) -> Iterator[Se
         process.communicate()
 
 
-def _database(home: Path) -> Path:
-    """Choose the database file. Prefect cannot open one that a later version made, so a downgrade gets a new one."""
-    installed, version_file = metadata.version("prefect"), home / "version"
-    newest = version_file.read_text() if version_file.exists() else ""
-    if newest and Version(newest) > Version(installed):
-        return home / f"prefect-{installed}.db"
-    if newest != installed:
-        version_file.write_text(installed)
-    return home / "prefect.db"
-
-
-def _serve(port: int, workspace: Workspace, ui: bool) -> None:
+def _serve(port: int, workspace: Workspace, database: Path, ui: bool) -> None:
     def exit_with_parent() -> None:
         sys.stdin.read()
         os._exit(0)  # SQLite loses no committed row, and a graceful stop takes seconds.
@@ -130,6 +119,7 @@ def _serve(port: int, workspace: Workspace, ui: bool) -> None:
 
     async def serve() -> None:
         with workspace.lock("prefect"):  # Two servers must not migrate one database at once.
+            create_if_missing(database)
             serving = asyncio.create_task(server.serve())
             while not (server.started or serving.done()):
                 await asyncio.sleep(0.05)
@@ -141,4 +131,4 @@ def _serve(port: int, workspace: Workspace, ui: bool) -> None:
 
 
 if __name__ == "__main__":
-    _serve(int(sys.argv[1]), Workspace(Path(sys.argv[2])), sys.argv[3] == "ui")
+    _serve(int(sys.argv[1]), Workspace(Path(sys.argv[2])), Path(sys.argv[3]), sys.argv[4] == "ui")

@@ -3,9 +3,10 @@
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
+from importlib import import_module
 from pathlib import Path
 
 from fairsay.deployments import server
@@ -51,8 +52,11 @@ def using(port: int) -> Iterator[None]:
 
 
 @contextmanager
-def prefect_api(workspace: Workspace) -> Iterator[None]:
-    """Give the block a Prefect API, and start a temporary server if there is no other."""
+def prefect_api(workspace: Workspace, imports: Iterable[str] = ()) -> Iterator[None]:
+    """Give the block a Prefect API, and start a temporary server if there is no other.
+
+    The modules in `imports`, which the block will need, are loaded while that server starts.
+    """
     with ExitStack() as stack:
         port = temporary = None
         if not os.environ.get("PREFECT_API_URL"):
@@ -67,6 +71,8 @@ def prefect_api(workspace: Workspace) -> Iterator[None]:
         elif port:
             stack.enter_context(using(port))
             if temporary:
+                for name in imports:
+                    import_module(name)
                 temporary.wait()
                 stack.enter_context(_flushed_on_exit())
         yield

@@ -93,3 +93,4 @@ def main() -> None:
             say(f"\nStopped.{resume}")
             sys.stdout.flush()
             os._exit(128 + received[0])  # All is saved, and the libraries' exit hooks can take many seconds.
+        gc.freeze()  # Python's last collection takes a second once torch is imported.

@@ -1,5 +1,6 @@
 """Commands that measure models."""
 
+import sys
 from typing import TYPE_CHECKING
 
 from fairsay.cli import flags
@@ -72,6 +73,7 @@ def print_estimate(account: "Account", form: flags.Format) -> None:
 
 
 def _print_scores(run: "Run", parser: str | None, form: flags.Format) -> None:
+    from fairsay.cli.first_run import closing_words
     from fairsay.tasks.report import queries, tables
     from fairsay.tasks.score import views
 
@@ -83,7 +85,9 @@ def _print_scores(run: "Run", parser: str | None, form: flags.Format) -> None:
         queries.warn_of_scores(connection)
         spread = {"repeats": run.options.repeats > 1, "wordings": len(run.options.packs) > 1}
         spreads = [queries.view(connection, name, [], parser, None) for name, is_asked in spread.items() if is_asked]
-    if scores.rows or form == "json":
+        is_sample = form == "text" and {row["corpus"] for row in scores.records()} == {"sample"} and not run.problems
+        closing = closing_words(connection) if is_sample else ""
+    if (scores.rows or form == "json") and not (closing and sys.stdout.isatty()):
         print(tables.render(scores, form, polished=True))
     for table in spreads:
         say(f"\n{tables.render(table, 'text', polished=True)}\n")
@@ -91,3 +95,5 @@ def _print_scores(run: "Run", parser: str | None, form: flags.Format) -> None:
         price = "" if cost is None else f", and 1,000 items cost {cost:.4f}"
         say(f"The cascade {checker_id} escalates {share:.1%} of {corpus}{price}.")
     say(f"Run {run.id[:8]}: {run.account.summary}.")
+    if closing:
+        say(f"\n{closing}")

@@ -22,7 +22,7 @@ def evaluate(work: Work, options: RunOptions, workspace: Workspace) -> Run:
     if work.size <= FEW and options.runner == "local":
         return work.run(str(uuid.uuid4()), options, WITHOUT_PREFECT)
     log.info("%s", work.estimate().forecast)
-    with prefect_api(workspace):
+    with prefect_api(workspace, ["fairsay.flows.check"]):
         from fairsay.flows.check import check
 
         run = check(work, options)

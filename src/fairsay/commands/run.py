@@ -11,7 +11,7 @@ from fairsay.tasks.ingest.sources import data_folder
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.plan.estimate import estimate
 from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.plan.study import make_plan, planned
+from fairsay.tasks.plan.study import Plan, make_plan, planned
 from fairsay.tasks.run.state import Run
 from fairsay.tasks.store.selection import Selection
 from fairsay.tasks.store.workspace import Workspace
@@ -33,10 +33,18 @@ class Estimate(NamedTuple):
 
 def run_study(options: RunOptions) -> Run:
     """Run the `study` flow. A mistake in the options is refused before Prefect starts."""
-    with planned(options) as plan, prefect_api(plan.workspace):
+    with planned(options) as plan, prefect_api(plan.workspace, ["fairsay.flows.study", *_new_backends(plan)]):
         from fairsay.flows.study import study
 
         return study(options)
+
+
+def _new_backends(plan: Plan) -> list[str]:
+    """Name the modules for the models that have no stored call, and so are sure to be loaded. vLLM may be missing."""
+    steps = (step for checker in plan.checkers for leaf in checker.leaves() for step in leaf.chain)
+    models = {step.model.identity: step.model for step in steps}.values()
+    new = {model.spec.backend for model in models if not plan.workspace.parts("calls", f"{model.identity}-")}
+    return [f"fairsay.tasks.generate.backends.{backend}" for backend in sorted(new & {"hf", "openai"})]
 
 
 def estimate_study(options: RunOptions) -> Estimate:

@@ -1,0 +1,33 @@
+"""How a run on the sample ends: a few verdicts, one short table, and what to try next."""
+
+import textwrap
+
+from fairsay.tasks.files.text import printable
+from fairsay.tasks.plan.choose import DEFAULT_STRATEGIES
+from fairsay.tasks.report import tables
+from fairsay.tasks.report.sql_files import read_sql
+from fairsay.tasks.store.database import Connection
+
+WIDTH = 100
+NEXT = """\
+The sample shows that all works, and is too small to rank by. Next:
+
+  fairsay check "Your own sentence."                          a verdict, with its explanation
+  fairsay check --checker quick --file FILE --out OUT.csv     many texts, quickly
+  fairsay run --checker quick --corpus toxigen --limit 200    a real corpus
+  fairsay table scores                                        every score of this run
+  fairsay ui                                                  all of it in a browser"""
+
+
+def closing_words(connection: Connection) -> str:
+    """Word the results of a run on the sample."""
+    connection.execute("set variable usual_strategies = ?", [list(DEFAULT_STRATEGIES.values())])
+    verdicts = map(_card, tables.fetch(connection, read_sql("sample_verdicts")).records())
+    return "\n\n".join([*verdicts, tables.render(tables.fetch(connection, read_sql("sample_scores")), "text"), NEXT])
+
+
+def _card(row: dict[str, str]) -> str:
+    mark = "right" if row["verdict"] == row["gold"] else f"wrong: its label is {row['gold']}"
+    why = " ".join(row["explanation"].split())
+    indented = textwrap.fill(why, WIDTH, initial_indent="  ", subsequent_indent="  ", max_lines=6, placeholder=" …")
+    return printable(f"“{row['text']}”\n  {row['verdict']}, by {row['strategy']} ({mark})\n{indented}", keep="\n")

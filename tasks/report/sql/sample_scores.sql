@@ -1,0 +1,19 @@
+-- For each kind of item in the sample, how many the best and the worst checker got right.
+with counts as (
+    select
+        items.kind,
+        count(*) as n,
+        countif(verdicts.verdict is not distinct from verdicts.gold) as n_right
+    from verdicts inner join items using (corpus, item_id)
+    where verdicts.parser = 'robust'
+    group by items.kind, verdicts.checker_id
+)
+
+select
+    kind || 's' as items,
+    count(*) as checkers,
+    max(n_right) || ' of ' || max(n) as "best is right on",
+    min(n_right) || ' of ' || max(n) as "worst on"
+from counts
+group by kind
+order by max(n) desc
