@@ -20,9 +20,9 @@ from tests.endpoint import Endpoint
 from tests.support import SHARED, replay
 
 TEST_LIMITS = {"sbic": 1000, "stereoset": 200}
-RECIPE = ["health", "hsd", "sbic", "toxigen", "creak", DATA / "everyday.jsonl"]
-RECIPE_LIMIT = "--limit=400"
-LABELS = {"climate": 907, "health": 1007, "hsd": 800, "sbic": 400, "toxigen": 1100}  # For a corpus's own head.
+RECIPE = ["health", "hsd", "sbic", "toxigen", "creak", DATA / "everyday.jsonl", DATA / "replies.jsonl"]
+RECIPE_LIMIT = "--limit=1000"
+LABELS = {"climate": 907, "health": 1007, "hsd": 1807, "sbic": 1500, "toxigen": 2000}  # For a corpus's own head.
 SHARES = (0, 0.1, 0.2, 0.3, 0.5, 1)
 
 
