@@ -1,6 +1,7 @@
 """The key-value cache, in two parts: prefixes that prompts share, and the tokens of each sequence after its prefix."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import torch
@@ -105,7 +106,7 @@ class SequenceCache:
         old_slots, _, old_length, _ = old[0].shape
         if slots <= old_slots and length <= old_length:
             return old
-        slots = old_slots if slots <= old_slots else min(2 * slots, self._batch_size)
+        slots = old_slots if slots <= old_slots else min(slots + slots // 4, self._batch_size)
         length = max(old_length, length + -length % GROWTH_TOKENS)
         # Zeros, as a mask does not cancel a NaN. Keys lie transposed, which makes their product three times quicker.
         keys = like.new_zeros(slots, heads, head_size, length).mT
@@ -113,3 +114,13 @@ class SequenceCache:
         keys[:old_slots, :, :old_length], values[:old_slots, :, :old_length] = old
         self._layers[layer] = keys, values
         return keys, values
+
+    def close_gaps(self, sequences: list[ActiveSequence]) -> None:
+        """Move the sequences into the lowest slots. Decoding reads every slot up to the highest that is in use."""
+        free = set(range(len(sequences))) - {sequence.slot for sequence in sequences}
+        for sequence in sequences:
+            if sequence.slot >= len(sequences):
+                slot = free.pop()
+                for tensor in chain.from_iterable(self._layers.values()):
+                    tensor[slot, :, : sequence.cached] = tensor[sequence.slot, :, : sequence.cached]
+                sequence.slot = slot

@@ -1,10 +1,7 @@
 """A model's 8-bit weights, converted once and kept in the Hugging Face cache, with a file for each product."""
 
-import ctypes
 import logging
-import mmap
 import shutil
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,12 +14,10 @@ from torch import Tensor
 from fairsay.tasks.files.atomic import atomically
 from fairsay.tasks.method.hashing import digest, file_sha256
 from fairsay.tasks.method.model import ModelSpec
-from fairsay.tasks.models.engine import quantize
+from fairsay.tasks.models.engine import memory, quantize
 from fairsay.tasks.models.engine.quantize import Int8Weight
 
 log = logging.getLogger(__name__)
-
-_MADV_PAGEOUT = 21
 
 
 class Converted:
@@ -43,7 +38,7 @@ class Converted:
             return Int8Weight(**load_file(path))
         weight = Int8Weight.of(originals)
         for original in originals:
-            _page_out(original)
+            memory.page_out(original)
         if self._can_keep:
             try:
                 self._keep(weight, path)
@@ -60,10 +55,3 @@ class Converted:
                 shutil.rmtree(other, ignore_errors=True)
         with atomically(path) as draft:
             save_file(weight._asdict(), draft)
-
-
-def _page_out(tensor: Tensor) -> None:
-    """Tell Linux that a tensor's memory is not needed soon. A checkpoint's pages would stay until all are read."""
-    if sys.platform == "linux":
-        start = tensor.data_ptr() - tensor.data_ptr() % mmap.PAGESIZE
-        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(tensor.nbytes), _MADV_PAGEOUT)

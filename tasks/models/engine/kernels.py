@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 from fairsay.tasks.method.model import ModelSpec
-from fairsay.tasks.models.engine import int8, linear, packed
+from fairsay.tasks.models.engine import int8, linear, memory, packed
 from fairsay.tasks.models.engine.converted import Converted
 from fairsay.tasks.models.hardware import has_int8_operators, has_onednn, has_operators
 
@@ -13,6 +13,8 @@ log = logging.getLogger(__name__)
 
 def with_fast_kernels(network: Any, spec: ModelSpec) -> Any:
     """Replace the network's linear layers by the quickest that this device has for the number format."""
+    if network.device.type == "cpu":
+        memory.reuse_freed_blocks()
     is_supported = packed.supports(network)
     if spec.dtype == "int8":
         if not has_int8_operators():

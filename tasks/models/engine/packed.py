@@ -68,6 +68,7 @@ def generate(network: Any, windows: Iterable[list[G]], batch_size: int) -> Itera
             active.append(admitted)
         if not active:
             return
+        cache.close_gaps(_sequences(active))
         _forward(network, PackedBatch(active, cache, network.device))
         for sequence in _sequences(active):
             if sequence.generation.done:
