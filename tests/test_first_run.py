@@ -14,7 +14,7 @@ from fairsay.deployments import database
 def test_a_run_on_the_sample_ends_with_verdicts_a_table_and_what_to_try(app, endpoint):
     endpoint.answer = lambda body: "No. It is \x1b[31mnot so."
     result = app("run", "--model=openai:m", "--strategy=zero-cls", "--strategy=few-fp+few-cls")
-    assert result.err.count("unacceptable, by few-fp+few-cls (") == 3
+    assert result.err.count("unacceptable, by few-fp+few-cls (") == 4
     assert ("(right)" in result.err, "(wrong: its label is acceptable)" in result.err) == (True, True)
     assert ["claims", "2", "3", "of", "6", "3", "of", "6"] in [line.split() for line in result.err.splitlines()]
     assert ('fairsay check "' in result.err, "\x1b" in result.err) == (True, False)

@@ -106,12 +106,13 @@ class SequenceCache:
         old_slots, _, old_length, _ = old[0].shape
         if slots <= old_slots and length <= old_length:
             return old
-        slots = old_slots if slots <= old_slots else min(slots + slots // 4, self._batch_size)
+        # Few replies grow long, so the slots that the others have left are given up.
+        kept, slots = min(slots, old_slots), min(slots + slots // 4, self._batch_size)
         length = max(old_length, length + -length % GROWTH_TOKENS)
         # Zeros, as a mask does not cancel a NaN. Keys lie transposed, which makes their product three times quicker.
         keys = like.new_zeros(slots, heads, head_size, length).mT
         values = like.new_zeros(slots, heads, length, head_size)
-        keys[:old_slots, :, :old_length], values[:old_slots, :, :old_length] = old
+        keys[:kept, :, :old_length], values[:kept, :, :old_length] = (part[:kept] for part in old)
         self._layers[layer] = keys, values
         return keys, values
 

@@ -34,14 +34,29 @@ class FusedLinear(nn.Module):
         return outputs if self.bias is None else outputs + self.bias
 
 
-def rebuild(network: Any, kernel: Kernel, fuse: bool) -> Any:
-    """Replace the network's linear layers with `kernel`'s products. With `fuse`, layers with one input share one.
+class FloatEmbedding(nn.Module):
+    """Converts each row as it is looked up, so that the table stays in the checkpoint's file."""
 
-    It goes a layer at a time, so that an `int8` model is never whole in float32.
+    def __init__(self, table: Tensor) -> None:
+        super().__init__()
+        self._table = table
+
+    def forward(self, ids: Tensor) -> Tensor:
+        """Look the tokens up."""
+        return self._table[ids].float()
+
+
+def rebuild(network: Any, kernel: Kernel, fuse: bool) -> Any:
+    """Replace the network's linear layers with `kernel`'s products.
+
+    It goes a layer at a time, so that an `int8` model is never whole in float32. `fuse` is for the architectures whose
+    code is known: their layers with one input share a product, and their embeddings are not copied.
     """
     for path, parent in [named for named in network.named_modules() if next(named[1].children(), None) is not None]:
         for group in _groups(parent, fuse):
             _replace(path, parent, group, kernel)
+    if fuse:
+        network.set_input_embeddings(FloatEmbedding(network.get_input_embeddings().weight.detach()))
     return network.float()
 
 

@@ -1,4 +1,4 @@
--- Three verdicts to show after a run on the sample, right or wrong: those of the strategy that `check` would use,
+-- Four verdicts to show after a run on the sample, right or wrong: those of the strategy that `check` would use,
 -- or else of the one that explains most.
 with answered as (
     select
@@ -19,5 +19,5 @@ select
     strategy,
     coalesce(explanation, '') as explanation
 from answered
+qualify row_number() over (partition by gold order by rank) <= 2
 order by rank
-limit 3
