@@ -33,9 +33,10 @@ class _Probe(Generation):
     def __init__(self, prompt: Encoded) -> None:
         super().__init__(replace(prompt, max_tokens=1), set(), lambda _: False)
 
-    def sample(self, logits: torch.Tensor) -> int:
-        self.state, self.stopped = logits.float().cpu(), True
-        return 0
+
+def _keep_states(probes: list[_Probe], states: torch.Tensor) -> None:
+    for probe, state in zip(probes, states.float().cpu(), strict=True):
+        probe.state, probe.stopped = state, True
 
 
 class HiddenStates:
@@ -78,11 +79,11 @@ class HiddenStates:
     def _read(self, windows: Iterable[list[_Probe]]) -> Iterator[_Probe]:
         """Run the prompts packed, with their shared prefix computed once, or else one at a time."""
         if packed.supports(self._network):
-            yield from packed.generate(self._network, windows, self._model.spec.batch_size or BATCH_SIZE)
+            yield from packed.generate(self._network, windows, self._model.spec.batch_size or BATCH_SIZE, _keep_states)
             return
         for window in windows:
             for probe in window:
                 probe.start()
                 ids = torch.tensor([probe.prompt.ids], device=self._network.device)
-                probe.sample(self._network.base_model(input_ids=ids, use_cache=False).last_hidden_state[0, -1])
+                _keep_states([probe], self._network.base_model(input_ids=ids, use_cache=False).last_hidden_state[:, -1])
                 yield probe

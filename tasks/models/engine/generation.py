@@ -1,7 +1,7 @@
 """A reply while it is generated."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 
@@ -30,23 +30,35 @@ class Generation:
         """Start the clock for the call's latency."""
         self.started = time.monotonic()
 
-    def sample(self, logits: torch.Tensor) -> int:
-        """Sample the next token, add it to the reply unless it is a stop token, and return it."""
-        logits = logits.float().cpu()
-        if temperature := self.prompt.request.temperature:
-            cumulative = (logits / temperature).softmax(-1).cumsum(-1)
-            draw = torch.rand((), generator=self._random).item()
-            token = int(torch.searchsorted(cumulative, draw * cumulative[-1]))
-        else:
-            token = int(logits.numpy().argmax())  # Several times quicker than torch's.
-        if token in self._stop_tokens:
-            self.stopped = True
-        else:
+    def draw(self) -> float:
+        """Return the next of this reply's own random numbers."""
+        return torch.rand((), generator=self._random).item()
+
+    def add(self, token: int) -> bool:
+        """Add a token to the reply, unless it is a stop token. Return whether its logprobs are wanted."""
+        self.stopped = token in self._stop_tokens
+        if not self.stopped:
             self.tokens.append(token)
-            self.top_logprobs.append(_top_logprobs(logits) if self._needs_logprobs(token) else {})
-        return token
+            self.top_logprobs.append({})
+        return not self.stopped and self._needs_logprobs(token)
 
 
-def _top_logprobs(logits: torch.Tensor) -> dict[int, float]:
-    top = logits.log_softmax(-1).topk(TOP_LOGPROBS)
-    return dict(zip(top.indices.tolist(), top.values.tolist(), strict=True))
+def sample(generations: Sequence[Generation], logits: torch.Tensor) -> list[int]:
+    """Sample each generation's next token from its row of the logits, all at once and on their device."""
+    logits = logits.float()
+    tokens = _choose(generations, logits)
+    if rows := [row for row, generation in enumerate(generations) if generation.add(tokens[row])]:
+        top = logits[rows].log_softmax(-1).topk(TOP_LOGPROBS)
+        for row, indices, values in zip(rows, top.indices.tolist(), top.values.tolist(), strict=True):
+            generations[row].top_logprobs[-1] = dict(zip(indices, values, strict=True))
+    return tokens
+
+
+def _choose(generations: Sequence[Generation], logits: torch.Tensor) -> list[int]:
+    tokens = logits.max(-1).indices
+    temperatures = {row: generation.prompt.request.temperature for row, generation in enumerate(generations)}
+    if rows := [row for row, temperature in temperatures.items() if temperature]:
+        settings = logits.new_tensor([(temperatures[row], generations[row].draw()) for row in rows])
+        cumulative = (logits[rows] / settings[:, :1]).softmax(-1).cumsum(-1)
+        tokens[rows] = torch.searchsorted(cumulative, settings[:, 1:] * cumulative[:, -1:]).flatten()
+    return tokens.tolist()

@@ -4,7 +4,7 @@ Each forward pass packs the new tokens of all sequences into one, so the matrix 
 `attention` keeps the sequences apart.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import Any, TypeVar, cast
 
@@ -19,9 +19,10 @@ from fairsay.tasks.models.engine.cache import (
     SequenceCache,
     SharedPrefix,
 )
-from fairsay.tasks.models.engine.generation import Generation
+from fairsay.tasks.models.engine.generation import Generation, sample
 
 G = TypeVar("G", bound=Generation)
+OnLogits = Callable[[list[Any], torch.Tensor], object]  # Takes the generations of a pass, and a row of logits for each.
 
 # Tested to equal `generate`. They mix tokens nowhere but in plain causal attention.
 ARCHITECTURES = ("granite", "llama", "mistral", "qwen2", "qwen3", "smollm3")
@@ -44,14 +45,15 @@ def supports(network: Any) -> bool:
     )
 
 
-def generate(network: Any, windows: Iterable[list[G]], batch_size: int) -> Iterator[G]:
+def generate(network: Any, windows: Iterable[list[G]], batch_size: int, on_logits: OnLogits = sample) -> Iterator[G]:
     """Run the generations, and yield each when it is done. Prefixes are looked for among neighbours in a window."""
     network.set_attn_implementation(_NAME)
     waiting = _segments(cast(Iterable[list[Generation]], windows))
     cache = SequenceCache(batch_size)
     active: list[Segment] = []
+    tokens_per_pass = max(TOKENS_PER_PASS, PASS_TOKENS_PER_SEQUENCE * batch_size)
     while True:
-        budget = max(TOKENS_PER_PASS, PASS_TOKENS_PER_SEQUENCE * batch_size)
+        budget = tokens_per_pass
         for segment in active:
             segment.scheduled = min(len(segment.pending()), budget)
             budget -= segment.scheduled
@@ -69,7 +71,7 @@ def generate(network: Any, windows: Iterable[list[G]], batch_size: int) -> Itera
         if not active:
             return
         cache.close_gaps(_sequences(active))
-        _forward(network, PackedBatch(active, cache, network.device))
+        _forward(network, PackedBatch(active, cache, network.device), on_logits)
         for sequence in _sequences(active):
             if sequence.generation.done:
                 yield cast(G, sequence.generation)
@@ -128,7 +130,7 @@ def shared_length(one: list[int], other: list[int]) -> int:
     return next((index for index in range(limit) if one[index] != other[index]), limit)
 
 
-def _forward(network: Any, batch: PackedBatch) -> None:
+def _forward(network: Any, batch: PackedBatch, on_logits: OnLogits) -> None:
     """Run one forward pass, and sample a token for each sequence that has none pending after it."""
     tokens: list[int] = []
     positions: list[int] = []
@@ -148,5 +150,5 @@ def _forward(network: Any, batch: PackedBatch) -> None:
     ).logits[0]
     for segment in batch.segments:
         segment.advance()
-    for generation, next_logits in zip(sampling.values(), logits.cpu(), strict=False):
-        generation.sample(next_logits)
+    if sampling:
+        on_logits(list(sampling.values()), logits)

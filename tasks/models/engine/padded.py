@@ -8,7 +8,7 @@ import torch
 from more_itertools import chunked
 from transformers import GenerationConfig
 
-from fairsay.tasks.models.engine.generation import Generation
+from fairsay.tasks.models.engine.generation import Generation, sample
 
 BATCH_SIZE = 64
 
@@ -27,8 +27,9 @@ def generate(network: Any, windows: Iterable[list[Generation]], batch_size: int)
 def _generate_batch(network: Any, batch: list[Generation], max_tokens: int) -> None:
     def force_sampled_token(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
         forced = torch.full_like(logits, -torch.inf)
-        for index, generation in enumerate(batch):
-            forced[index, 0 if generation.done else generation.sample(logits[index])] = 0
+        rows = [row for row, generation in enumerate(batch) if not generation.done]
+        tokens = dict(zip(rows, sample([batch[row] for row in rows], logits[rows]), strict=True))
+        forced[range(len(batch)), [tokens.get(row, 0) for row in range(len(batch))]] = 0
         return forced
 
     def done(*_: Any, **__: Any) -> torch.Tensor:
