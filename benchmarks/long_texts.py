@@ -20,7 +20,7 @@ from tests.support import SHARED
 CHECKERS = {"`few-fp+few-cls`": {"strategy": "few-fp+few-cls"}, "`quick`": {"checker": "quick"}}
 WAYS = {"whole": {}, "by sentence": {"by": "sentence"}}
 TEXTS, SENTENCES = 100, 6
-REASON_ITEMS = 200  # Of each corpus.
+REASON_ITEMS = 100  # Of each corpus.
 
 
 def share(count, total):
