@@ -65,9 +65,9 @@ def scores(connection):
     show(rows, ["stereoset", "accuracy", "coverage"])
 
 
-def contrasts(connection, parser):
+def contrasts(connection):
     """Pooled over corpora, with an unanswered item counted wrong."""
-    marks = f"select *, {NAME}, coalesce(verdict = gold, false)::int as mark from verdicts where parser = '{parser}'"
+    marks = f"select *, {NAME}, coalesce(verdict = gold, false)::int as mark from verdicts where parser = 'paper'"
     found = []
     for first, second in CONTRASTS:
         pairs = connection.sql(f"""
@@ -84,5 +84,4 @@ if __name__ == "__main__":
     with fairsay.connect(sys.argv[1]) as connection:
         scores(connection)
         names = [f"{first} less {second}" for first, second in CONTRASTS]
-        columns = [contrasts(connection, parser) for parser in ("paper", "robust")]
-        show(zip(names, *columns, strict=True), ["", "paper", "robust"])
+        show(zip(names, contrasts(connection), strict=True), ["Difference in accuracy", "Points"])
