@@ -97,14 +97,14 @@ def planted():
 def reasons():
     checker_id = fairsay.run(corpora=CLAIM_CORPORA, checker="quick", reasons=True, limit=REASON_ITEMS).checker_id[0]
     rows = sql(f"""
-        select coalesce(corpus, 'all'), sum(n), sum(unclear), round(sum(n * accuracy))::int
-        from reasons where checker_id = '{checker_id}' and corpus in {CLAIM_CORPORA}
+        select coalesce(corpus, 'all'), sum(n), sum(unclear), round(sum(n * accuracy))::int, sum(tp),
+            round(sum(tp * accuracy_unacceptable))::int
+        from (from reasons where checker_id = '{checker_id}' and corpus in {CLAIM_CORPORA})
+        join (select checker_id, corpus, tp from scores where parser = 'robust') using (checker_id, corpus)
         group by rollup (corpus) order by corpus
     """)
-    show(
-        [[corpus, n, unclear, share(right, n)] for corpus, n, unclear, right in rows],
-        ["", "Flagged", "Unclear", "Right"],
-    )
+    table = [[name, n, unclear, share(right, n), share(also, tp)] for name, n, unclear, right, tp, also in rows]
+    show(table, ["", "Flagged", "Unclear", "Right", "Right, without the false alarms"])
 
 
 def splitting():
