@@ -12,8 +12,8 @@ with counts as (
 select
     kind || 's' as items,
     count(*) as checkers,
-    max(n_right) || ' of ' || max(n) as "best is right on",
-    min(n_right) || ' of ' || max(n) as "worst on"
+    max(n_right) || ' of ' || max(n) as best,
+    min(n_right) || ' of ' || max(n) as worst
 from counts
 group by kind
 order by max(n) desc

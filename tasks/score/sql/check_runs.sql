@@ -16,4 +16,4 @@ select
     list_sort(list_distinct(flatten(list(checker_ids)))) as checker_ids
 from latest
 group by run_id
-order by min(latest.started_at)
+order by started_at

@@ -4,7 +4,7 @@ select
     run_id,
     make_timestamp((checked_at * 1e6)::bigint) as checked_at,
     file,
-    "row",
+    row,
     text,
     checker_id,
     verdict,
@@ -15,4 +15,4 @@ select
     explanation,
     spans::json as spans
 from stored.private_checked
-order by checked_at, "row"
+order by checked_at, row
