@@ -37,12 +37,12 @@ def factcheck():
             ):
                 figures = [cell(row, metric) for metric in ("accuracy", "f1", "macro_f1")]
                 tables.setdefault(row["corpus"], []).append(
-                    [f"{name}, {way}", *figures, f"{row['n_answered']} of {row['n']}"]
+                    [f"{name}, {way}", *figures, f"{100 * row['auc']:.0f}", f"{row['coverage']:.0%}"]
                 )
     for corpus, table in tables.items():
         [best] = sql(f"select max(accuracy), max(f1), max(macro_f1) from baselines where corpus = '{corpus}'")
-        constant = ["Best constant answer", *(f"{100 * figure:.1f}" for figure in best), ""]
-        show([*table, constant], [corpus, "Accuracy", "F1", "Macro F1", "Answered"])
+        constant = ["Best constant answer", *(f"{100 * figure:.1f}" for figure in best), "50", "100%"]
+        show([*table, constant], [corpus, "Accuracy", "F1", "Macro F1", "AUC", "Answered"])
 
 
 def sentences_of(text):
