@@ -24,7 +24,7 @@ STORY = "# Pets\n\nCats purr. Cats bark.\n\n- Dogs bark, lazy things.\n- Fish sw
 
 def judge(body):
     """Flags barking, and calls it a stereotype if it is lazy."""
-    if prompt(body).endswith("Reason:"):
+    if prompt(body).endswith("Closest rule:"):
         return "Stereotype." if "lazy" in prompt(body).rpartition("Text: ")[2] else "false"
     text = claim(body)
     return "Hmm." if "mumble" in text else "No. They do not." if "bark" in text else "Yes."
@@ -145,7 +145,12 @@ def test_only_flagged_spans_get_a_reason(app, endpoint):
 
 @pytest.mark.parametrize(
     ("reply", "reason"),
-    [("**Off topic**: no.", "off topic"), ("Reason: spam", "spam"), ("spam or off topic", None), ("Not spam.", None)],
+    [
+        ("**Off topic**: no.", "off topic"),
+        ("Closest rule: spam", "spam"),
+        ("spam or off topic", None),
+        ("Not spam.", None),
+    ],
 )
 def test_a_pack_declares_its_own_reasons(app, endpoint, reply, reason):
     pack = write_pack({"reasons/reasons.toml": 'spam = "It sells {things}."\n"off topic" = "It is not about birds."'})

@@ -19,7 +19,8 @@ class ReasonHead(HeadSettings):
 
     def judge(self, evidence: Evidence, parser: str) -> Judgement:
         """Take the reason that the reply opens with. It is unclear if its first sentence names none, or two."""
-        opening = _words(re.split(r"[.:(\n]| - ", re.sub(r"(?i)^\W*(?:(?:answer|reason)\W*:)?", "", evidence.reply))[0])
+        reply = re.sub(r"(?i)^\W*(?:(?:answer|reason|(?:closest )?rule)\W*:)?", "", evidence.reply)
+        opening = _words(re.split(r"[.:(\n]| - ", reply)[0])
         named = [reason for reason in self.reasons if opening.startswith(_words(reason))]
         reason = max(named, key=len, default=None)
         rest = opening[len(_words(reason)) - 1 :] if reason else ""

@@ -37,8 +37,8 @@ def connect(workspace: Workspace) -> Connection:
     """Check the parts, and open the views read-only. The connection can stay open during a run."""
     with workspace.guard():
         _check_parts(workspace)
-        for store in (workspace, Workspace(workspace.root / PRIVATE)):
-            _recover_killed_runs(store)
+        _recover_killed_runs(workspace.root)
+        _recover_killed_runs(workspace.root / PRIVATE)
         connection = _open(workspace)
         if (workspace.root / "locks" / locks.DELETION).exists():
             with suppress(OSError), workspace.lock(locks.DELETION):
@@ -71,14 +71,13 @@ def _check_parts(workspace: Workspace) -> None:
         workspace.warn_of_damage(found)
 
 
-def _recover_killed_runs(workspace: Workspace) -> None:
+def _recover_killed_runs(root: Path) -> None:
     """What a killed run paid for shows in `calls` and `runs` without waiting for the next run."""
-    root = workspace.root
     if parts.is_writable(root) and (any(root.glob("journal/*/*.jsonl")) or any(root.glob(f"{UNFINISHED}/*"))):
         from fairsay.tasks.store import attempts  # It imports PyArrow, which would slow every query's start.
 
         with suppress(OSError):  # A full disk must not keep anyone from reading.
-            attempts.recover(workspace)
+            attempts.recover(Workspace.open(root, create=False))
 
 
 def _open(workspace: Workspace) -> Connection:

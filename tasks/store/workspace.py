@@ -209,6 +209,8 @@ class Workspace:
                         database.copy(connection, empty_select(SCHEMAS[dataset]), draft)
 
     def _readable(self, dataset: str, prefix: str) -> list[Path]:
+        if dataset == "checked" and not (self.root / dataset).exists():  # A read-only workspace of format 1.
+            return []
         stored = parts.listed(self.root / dataset, prefix)
         readable = stored if dataset == "items" else parts.live(stored)  # A past run reads its version of a corpus.
         return [self.root / dataset / SEED, *(part.path for part in readable)]
