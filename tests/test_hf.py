@@ -107,10 +107,10 @@ def test_a_shared_prefix_is_computed_and_stored_once(monkeypatch):
     computed, prefixes = [], set()
     forward = packed._forward
 
-    def counting(network, batch):
+    def counting(network, batch, on_logits):
         computed.extend(segment.scheduled for segment in batch.segments)
         prefixes.update(prefix for group in batch.groups for prefix, _ in group.prefixes)
-        forward(network, batch)
+        forward(network, batch, on_logits)
 
     monkeypatch.setattr(packed, "_forward", counting)
     requests = [request(f"{'x' * 600} {index}", max_tokens=2) for index in range(10)]

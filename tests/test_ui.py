@@ -168,7 +168,7 @@ def test_a_run_from_the_form_can_be_cancelled_and_retried_and_shows_its_table(ui
     assert endpoint.calls == 28
 
     open_artifact(page, ui, run, "unilc-table3")
-    page.locator("table", has_text="toxic_f1").wait_for()
+    page.locator("table", has_text="toxic f1").wait_for()
     assert "wide" in page.inner_text("table")
 
 
@@ -269,10 +269,12 @@ def test_submit_refuses_a_negative_limit_and_an_empty_model(ui, page):
     form = Form(page, ui, "study", "refused")
     form.choose("Corpora", "reviews")
     form.type("Limit", "-5")
+    form.submit()
+    page.get_by_text(re.compile(r"options\.limit.*less than the minimum of 0")).wait_for()
+    form.type("Limit", "5")
     form.type("Models", " ")
     form.submit()
-    form.field("Limit").get_by_text("less than the minimum of 0").wait_for()
-    form.field("Models").get_by_text("does not match").wait_for()
+    page.get_by_text(re.compile(r"options\.models.*does not match")).wait_for()
     assert ui.post("flow_runs/filter", flow_runs={"name": {"any_": ["refused"]}}) == []
     with pytest.raises(httpx.HTTPStatusError):
         ui.start("study", "refused", models=[""])
