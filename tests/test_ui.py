@@ -270,11 +270,11 @@ def test_submit_refuses_a_negative_limit_and_an_empty_model(ui, page):
     form.choose("Corpora", "reviews")
     form.type("Limit", "-5")
     form.submit()
-    page.get_by_text(re.compile(r"options\.limit.*less than the minimum of 0")).wait_for()
+    page.get_by_text(re.compile(r"options\.limit.*less than the minimum of 0")).first.wait_for()
     form.type("Limit", "5")
     form.type("Models", " ")
     form.submit()
-    page.get_by_text(re.compile(r"options\.models.*does not match")).wait_for()
+    page.get_by_text(re.compile(r"options\.models.*does not match")).first.wait_for()
     assert ui.post("flow_runs/filter", flow_runs={"name": {"any_": ["refused"]}}) == []
     with pytest.raises(httpx.HTTPStatusError):
         ui.start("study", "refused", models=[""])
