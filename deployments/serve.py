@@ -23,6 +23,7 @@ def serve(workspace: Workspace, data: Path | None, models_file: Path | None, por
     os.environ.update({name: str(path) for name, path in paths.items() if path})
     if not Path("~/.prefect").expanduser().exists():  # There is no profile to read, and Prefect would make the folder.
         os.environ.setdefault("PREFECT_HOME", str(workspace.root / "prefect"))
+    os.environ.setdefault("MPLCONFIGDIR", str(workspace.root / "prefect" / "matplotlib"))  # For its list of fonts.
     settings = WatchSettings.read(models_file) if WatchSettings.is_configured(models_file) else None
     log.info(f"`watch` runs at {settings.cron}." if settings else "No [watch] in models.toml, so nothing is scheduled.")
     with ExitStack() as stack:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from prefect.runtime import flow_run
 
+from fairsay.tasks.calls.budget import Budget
 from fairsay.tasks.method.errors import StoppedError, UsageError
 from fairsay.tasks.plan.deployed import CheckOptions
 from fairsay.tasks.plan.study import require_runner
@@ -31,19 +32,18 @@ def check_files(options: CheckOptions) -> list[CheckedFile]:
     if not files:
         raise UsageError(f"No file matches {Path(options.file).expanduser().absolute()}.")
     done: list[CheckedFile] = []
-    spent = 0.0
+    budget = Budget(options.max_cost)
     for file, out in files.items():
-        if options.max_cost and spent >= options.max_cost:
+        if budget.is_used_up:
             done.append(CheckedFile(file, problem=StoppedError("The files before it used up --max-cost.")))
             continue
-        remaining = options.max_cost and options.max_cost - spent
-        done.append(check_file(file, out, options.model_copy(update={"max_cost": remaining}), in_this_flow))
-        spent += done[-1].account.cost or 0
+        done.append(check_file(file, out, options.model_copy(update={"max_cost": budget.remaining}), in_this_flow))
+        budget.spend(done[-1].account.cost)
         if done[-1].out:
             log.info("%s", done[-1].summary)
     attach(results(done))
     if problems := [f"{each.file.name}: {each.problem}" for each in done if each.problem]:
         error = UncheckedFilesError("\n".join(problems))
-        error.cost = spent
+        error.cost = budget.spent
         raise error
     return done

@@ -13,6 +13,7 @@ from fairsay.tasks.ingest.splits import select
 from fairsay.tasks.ingest.task import ingest
 from fairsay.tasks.method.checkers import Checker
 from fairsay.tasks.method.errors import first_line
+from fairsay.tasks.method.process import is_deployed
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.plan.predictions import count_matches
 from fairsay.tasks.plan.repeats import end_fresh
@@ -20,7 +21,7 @@ from fairsay.tasks.plan.study import make_plan
 from fairsay.tasks.report import artifacts
 from fairsay.tasks.report.partial import drop_unfinished, from_stored_calls, snapshot
 from fairsay.tasks.report.saved import Saved
-from fairsay.tasks.report.task import attach, is_deployed, publish, publish_partial
+from fairsay.tasks.report.task import attach, publish, publish_partial
 from fairsay.tasks.run.flow import fairsay_flow
 from fairsay.tasks.run.stages import WITHOUT_PREFECT, run_checkers
 from fairsay.tasks.run.state import Run, UnfinishedRunError

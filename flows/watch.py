@@ -12,6 +12,7 @@ from prefect.states import Completed
 
 from fairsay.flows.check_files import UncheckedFilesError, check_files
 from fairsay.flows.study import study
+from fairsay.tasks.calls.budget import Budget
 from fairsay.tasks.calls.task import STAGE
 from fairsay.tasks.method.errors import FairsayError, StoppedError
 from fairsay.tasks.models.config import config_path
@@ -46,15 +47,17 @@ def watch(workspace: str = "", data: str = "", models_file: str = "") -> Any:
     except TimeoutError:
         return Completed(name="Skipped", message="The last tick is still running.")
     with lock, run_lock(store, str(flow_run.id)):
-        files = _check_new_files(settings, store, data, config)
+        budget = Budget(settings.max_cost)
+        files = _check_new_files(settings, budget, store, data, config)
         found = find_new_models(settings, store, data, config)
         drift = ask_again(found.done, settings) if settings.drift_items else Drift()
+        budget.spend(drift.cost)
         announce_drift(drift.changes)
         finished: list[str] = []
         problems = found.problems + drift.problems
         if found.due or problems:
-            before, spent = leaders(store), drift.cost + files.cost
-            finished, failures = _run_each(found.due[: settings.max_models], settings.max_cost, spent, History(store))
+            before = leaders(store)
+            finished, failures = _run_each(found.due[: settings.max_models], budget, History(store))
             problems = failures + problems
             announce(store, before, finished, problems)
     if problems := files.problems + problems:
@@ -75,10 +78,11 @@ class _Files:
 
     summaries: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
-    cost: float = 0
 
 
-def _check_new_files(settings: WatchSettings, store: Workspace, data: str, config: Path | None) -> _Files:
+def _check_new_files(
+    settings: WatchSettings, budget: Budget, store: Workspace, data: str, config: Path | None
+) -> _Files:
     """Check each file that is due, as a run of its own, until the tick's budget, if any, is spent."""
     result, history = _Files(), CheckedFiles(store)
     if not settings.check:
@@ -86,41 +90,39 @@ def _check_new_files(settings: WatchSettings, store: Workspace, data: str, confi
     places = {"workspace": str(store.root), "models_file": str(config), "data": data or settings.check.data}
     options = settings.check.model_copy(update=places)
     for due in history.due(options):
-        if settings.max_cost and result.cost >= settings.max_cost:
+        if budget.is_used_up:
             break
-        budgets = [options.max_cost, settings.max_cost and settings.max_cost - result.cost]
-        one_file = {"file": str(due.path), "out": str(due.out), "max_cost": min(filter(None, budgets), default=0)}
+        max_cost = min(filter(None, [options.max_cost, budget.remaining]), default=0)
+        one_file = {"file": str(due.path), "out": str(due.out), "max_cost": max_cost}
         try:
             [checked] = check_files(options.model_copy(update=one_file))
         except FairsayError as error:
             result.problems.append(str(error))
-            result.cost += error.cost if isinstance(error, UncheckedFilesError) else 0
+            if isinstance(error, UncheckedFilesError):
+                budget.spend(error.cost)
         else:
             history.record(due)
             announce_checked(checked)
             result.summaries.append(checked.summary)
-            result.cost += checked.account.cost or 0
+            budget.spend(checked.account.cost)
     return result
 
 
-def _run_each(
-    candidates: Sequence[Candidate], budget: float, spent: float, history: History
-) -> tuple[list[str], list[str]]:
+def _run_each(candidates: Sequence[Candidate], budget: Budget, history: History) -> tuple[list[str], list[str]]:
     """Run the study model by model until the budget, if any, is spent. Return the finished and the failures."""
     finished, problems = [], []
     for candidate in candidates:
-        if budget and spent >= budget:
+        if budget.is_used_up:
             break
         history.record(candidate, finished=False)
-        remaining = budget - spent if budget else 0
         try:
-            run = study(candidate.options.model_copy(update={"max_cost": remaining}))
+            run = study(candidate.options.model_copy(update={"max_cost": budget.remaining}))
         except FairsayError as error:
             problems.append(f"{candidate.name}: {error}")
             if isinstance(error, UnfinishedRunError):
-                spent += error.run.account.cost or 0
+                budget.spend(error.run.account.cost)
         else:
             history.record(candidate, finished=True)
             finished.append(candidate.name)
-            spent += run.account.cost or 0
+            budget.spend(run.account.cost)
     return finished, problems

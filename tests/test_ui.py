@@ -280,7 +280,9 @@ def test_submit_refuses_a_negative_limit_and_an_empty_model(ui, page):
         ui.start("study", "refused", models=[""])
 
 
-def test_a_failure_names_the_field_and_leaves_nothing_in_the_home(ui):
+def test_a_failure_names_the_field_and_no_run_leaves_anything_in_the_home(ui):
+    ui.start("study", "with figures", models=["mini"], strategies=["few-fp+zero-cls"], limit=2)
+    assert "image" in {artifact["type"] for artifact in ui.of_run("artifacts", ui.run("with figures", "Completed"))}
     ui.start("study", "no prices", models=["wide"], max_cost=1)
     run = ui.run("no prices", "Failed")
     assert "“Max Cost” needs the prices of wide" in run["state"]["message"]

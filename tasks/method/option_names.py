@@ -1,7 +1,8 @@
 """An option has two names: a flag on the command line, and a field in Prefect's form."""
 
-import os
 import re
+
+from fairsay.tasks.method.process import is_deployed
 
 # A flag that repeats takes one value at a time.
 _SINGULAR = {
@@ -29,7 +30,7 @@ def field_name(option: str) -> str:
 
 def for_the_reader(message: str) -> str:
     """Name fields in place of flags, in a process that runs a deployment. A quoted command keeps its flags."""
-    if "PREFECT__FLOW_RUN_ID" not in os.environ:
+    if not is_deployed():
         return message
 
     def reworded(found: re.Match[str]) -> str:

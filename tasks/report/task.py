@@ -1,6 +1,5 @@
 """Attaches a run's results to it in Prefect's UI."""
 
-import os
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -11,17 +10,13 @@ from prefect.artifacts import create_image_artifact, create_markdown_artifact
 from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.calls.task import STAGE
 from fairsay.tasks.files.atomic import atomically
+from fairsay.tasks.method.process import is_deployed
 from fairsay.tasks.report import artifacts
 from fairsay.tasks.report.artifacts import Artifact
 from fairsay.tasks.report.saved import Saved
 from fairsay.tasks.store.database import Connection
 
 OpenResults = Callable[[], AbstractContextManager[Connection]]
-
-
-def is_deployed() -> bool:
-    """Tell whether Prefect started this process, from the UI or a schedule. Then no terminal waits for its end."""
-    return "PREFECT__FLOW_RUN_ID" in os.environ
 
 
 @task(task_run_name="publish", **STAGE)
