@@ -26,7 +26,7 @@ from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import identity
 from fairsay.tasks.models.chat import Chat
 from fairsay.tasks.models.engine.int8 import integer_product
-from fairsay.tasks.models.engine.packed import shared_length
+from fairsay.tasks.models.engine.prefixes import shared_length
 from fairsay.tasks.models.engine.quantize import Int8Weight
 from fairsay.tasks.models.hardware import pick_dtype
 from fairsay.tasks.store.workspace import Workspace

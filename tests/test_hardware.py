@@ -26,7 +26,7 @@ def assets(monkeypatch, tmp_path):
 
 
 def in_int8(_name, weights):
-    return int8.kernel(Int8Weight.of(weights))
+    return int8.Int8Product(Int8Weight.of(weights))
 
 
 @needs_onednn
@@ -62,9 +62,10 @@ def test_the_integer_product_is_exact_at_the_largest_values(monkeypatch, feature
     torch.manual_seed(0)
     weight = (torch.randn(135, 256).sign() * WEIGHT_MAX).to(torch.int8)
     rows, scale = weight[:height].sign() * INPUT_MAX, 2.0 ** torch.randint(-4, 4, [135])
-    multiply = int8.integer_product(Int8Weight(weight, scale, weight.sum(1)))
-    for _ in range(int8.SMALL_BATCHES_BEFORE_PACKING + 2):
-        assert torch.equal(multiply(rows), (rows.long() @ weight.long().T) * scale)
+    product = int8.Int8Product(Int8Weight(weight, scale, weight.sum(1)))
+    for _ in range(2):
+        assert torch.equal(product.of_integers(rows), (rows.long() @ weight.long().T) * scale)
+        product.pack()
 
 
 def remove_operator(monkeypatch, namespace, name):

@@ -17,9 +17,9 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageText
 from fairsay.tasks.generate.backends import build, hf
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import hardware, identity, loading
-from fairsay.tasks.models.chat import Chat
+from fairsay.tasks.models.chat import Chat, Encoded
 from fairsay.tasks.models.config import find_spec
-from fairsay.tasks.models.engine import attention, cache, generation, packed
+from fairsay.tasks.models.engine import attention, cache, generation, lookup, packed, prefixes, recent
 from fairsay.tasks.store.workspace import Workspace
 from tests import tiny
 from tests.support import SMALL_MODEL, SMALL_NLI, write_corpus, write_models
@@ -103,28 +103,106 @@ def test_a_real_model_equals_plain_generate_and_gives_logprobs():
     assert all(reply.choices for reply in found)
 
 
-def test_a_shared_prefix_is_computed_and_stored_once(monkeypatch):
-    computed, prefixes = [], set()
-    forward = packed._forward
+@pytest.fixture
+def computed(monkeypatch):
+    """What the packed engine has computed: counts of passes and tokens, and the prefixes that sequences attended to."""
+    work, forward = SimpleNamespace(passes=0, tokens=0, prefixes=set()), packed._forward
 
     def counting(network, batch, on_logits):
-        computed.extend(segment.scheduled for segment in batch.segments)
-        prefixes.update(prefix for group in batch.groups for prefix, _ in group.prefixes)
+        work.passes += 1
+        work.tokens += sum(segment.scheduled for segment in batch.segments)
+        work.prefixes.update(prefix for group in batch.groups for prefix, _ in group.prefixes)
         forward(network, batch, on_logits)
 
     monkeypatch.setattr(packed, "_forward", counting)
+    return work
+
+
+def test_a_shared_prefix_is_computed_and_stored_once(computed):
     requests = [request(f"{'x' * 600} {index}", max_tokens=2) for index in range(10)]
     replies(model(tiny.language_model("tiny"), batch_size=3), requests)
-    assert sum(computed) < 600 + 10 * 20
-    assert len(prefixes) == 1
+    assert computed.tokens < 600 + 10 * 20
+    assert len(computed.prefixes) == 1
+
+
+def vary_the_engines_limits(monkeypatch, chance):
+    for name in ("TOKENS_PER_PASS", "PREFIX_TOKENS_PER_SEQUENCE", "CHEAP_TOKENS"):
+        monkeypatch.setattr(packed, name, chance.choice([7, 40, 200]))
+    monkeypatch.setattr(prefixes, "LONGEST_SUFFIX", chance.choice([7, 40, 200]))
+
+
+def run_packed(network, prompts, kept=None, new_tokens=6, stop_tokens=(), temperature=0):
+    asked = request("?", temperature=temperature)
+    generations = [generation.Generation(Encoded(asked, "", ids, new_tokens), stop_tokens, bool) for ids in prompts]
+    with torch.inference_mode():
+        list(packed.generate(network, [sorted(generations, key=lambda each: each.prompt.ids)], 5, recent=kept))
+    return [each.prompt.ids + each.tokens for each in generations]
+
+
+@pytest.mark.parametrize("seed", range(6))
+@on_each_device
+def test_prompts_that_continue_earlier_ones_equal_plain_generate(monkeypatch, seed, device):
+    chance = random.Random(seed)
+    vary_the_engines_limits(monkeypatch, chance)
+    tiny.language_model("tiny")
+    plain, network = (AutoModelForCausalLM.from_pretrained("tiny") for _ in range(2))
+    plain.generation_config.update(eos_token_id=None, pad_token_id=None)
+    kept, pieces = recent.RecentSequences(), [chance.choices(range(200), k=length) for length in (1, 3, 20, 45)]
+    texts = [[]] * 8
+    for _ in range(3):
+        prompts = [text[: chance.choice([None, None, 2, 22])] + chance.choice(pieces) for text in texts]
+        prompts += [prompts[0], texts[0] or [7]]
+        texts = run_packed(network.to(device), prompts, kept)
+        for ids, text in zip(prompts, texts, strict=True):
+            assert [text] == plain.generate(torch.tensor([ids]), max_new_tokens=6, do_sample=False).tolist()
+
+
+@pytest.mark.parametrize("temperature", [0, 1.0])
+@on_each_device
+def test_right_guesses_save_passes_and_no_guess_changes_a_reply(monkeypatch, computed, temperature, device):
+    tiny.language_model("tiny")
+    network, chance = AutoModelForCausalLM.from_pretrained("tiny").to(device), random.Random(0)
+    prompts = [[5] * 9 + [number] * number for number in (3, 4, 5)]
+    monkeypatch.setattr(lookup, "guess", lambda *_: [])
+    stop = run_packed(network, prompts, new_tokens=30, temperature=temperature)[0][-9]
+    settings = {"new_tokens": 30, "stop_tokens": {stop}, "temperature": temperature}
+    computed.passes = 0
+    unguessed, passes = run_packed(network, prompts, **settings), computed.passes
+
+    def mostly_right(ids, most):
+        [text] = [text for text in unguessed if text[: len(ids)] == ids]
+        return [token if chance.random() < 0.8 else 9 for token in [*text[len(ids) :], stop, 9][:most]]
+
+    monkeypatch.setattr(lookup, "guess", mostly_right)
+    computed.passes = 0
+    assert run_packed(network, prompts, **settings) == unguessed
+    assert computed.passes < 0.7 * passes
+
+
+@pytest.mark.parametrize(
+    ("text", "most", "guessed"),
+    [("abcdef_ab", 9, "cd"), ("abcdef_abc", 1, "d"), ("abcd_xbcy_abc", 9, "d_x"), ("abc_b", 9, ""), ("a", 9, "")],
+)
+def test_the_guess_is_what_followed_the_longest_match(text, most, guessed):
+    assert "".join(lookup.guess(list(text), most)) == guessed
+
+
+@pytest.mark.parametrize(("memory", "is_kept"), [(recent.MEMORY, True), (1000, False)])
+def test_a_later_stage_computes_only_its_new_text_if_the_earlier_fits(monkeypatch, computed, memory, is_kept):
+    monkeypatch.setattr(recent, "MEMORY", memory)
+    backend = build(model(tiny.language_model("tiny")))
+    texts = [f"{'x' * 300} {str(index) * 100}" for index in range(3)]
+    backend.generate([request(text, max_tokens=1) for text in texts], Mock())
+    computed.tokens = 0
+    backend.generate([request(f"{text} And so?", max_tokens=1) for text in texts], Mock())
+    assert (computed.tokens < 100) == is_kept
 
 
 @pytest.mark.parametrize("seed", range(4))
 @on_each_device
 def test_any_mix_of_prompts_equals_plain_generate(monkeypatch, seed, device):
     chance = random.Random(seed)
-    for name in ("TOKENS_PER_PASS", "LONGEST_SUFFIX", "PREFIX_TOKENS_PER_SEQUENCE"):
-        monkeypatch.setattr(packed, name, chance.choice([7, 40, 200]))
+    vary_the_engines_limits(monkeypatch, chance)
     monkeypatch.setattr(hf, "SORT_WINDOW", 9)
     pieces = ["a", "b", "A shared start. " * 3, "Another start. " * 5]
     texts = ["".join(chance.choices(pieces, k=chance.randint(1, 4))) for _ in range(24)]

@@ -5,21 +5,23 @@ import time
 from collections.abc import Iterable, Iterator
 
 import torch
-from more_itertools import chunked
+from more_itertools import chunked, spy
 
 from fairsay.tasks.method.backend import OnReply
 from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import loading
 from fairsay.tasks.models.chat import Chat
-from fairsay.tasks.models.engine import cache, linear, packed, padded
+from fairsay.tasks.models.engine import cache, int8, linear, packed, padded
 from fairsay.tasks.models.engine.generation import Generation
 from fairsay.tasks.models.engine.kernels import with_fast_kernels
+from fairsay.tasks.models.engine.recent import RecentSequences
 from fairsay.tasks.models.hardware import pick_device
 
 log = logging.getLogger(__name__)
 
 SORT_WINDOW = 512
+WORTH_PACKING = 16  # For fewer replies, laying out the 8-bit weights takes longer than it saves.
 
 
 class Transformers:
@@ -32,11 +34,11 @@ class Transformers:
         self._model = model
         self._chat = Chat(model)
         network = loading.language_model(model, device)
-        is_packed = packed.supports(network)
+        self._is_packed = packed.supports(network)
         self._network = with_fast_kernels(network, spec)
-        self._engine = packed.generate if is_packed else padded.generate
+        self._recent = RecentSequences()
         self._batch_size = spec.batch_size or (
-            cache.batch_size_that_fits(self._network) if is_packed else padded.BATCH_SIZE
+            cache.batch_size_that_fits(self._network) if self._is_packed else padded.BATCH_SIZE
         )
         self._context = loading.context_size(model, self._network.config, self._chat.tokenizer)
         stop_tokens = self._network.generation_config.eos_token_id
@@ -50,10 +52,9 @@ class Transformers:
         self._chat.generate_with_room(self._generate, requests, record, self._context)
 
     def _generate(self, requests: Iterable[Request], record: OnReply) -> None:
-        windows = (list(self._generations(window, record)) for window in chunked(requests, SORT_WINDOW))
         advice = f"Lower its `batch_size`, which is {self._batch_size}."
         with loading.enough_memory(self._model, advice), torch.inference_mode():
-            for generation in self._engine(self._network, windows, self._batch_size):
+            for generation in self._run(requests, record):
                 reply = self._chat.reply(
                     generation.prompt, generation.tokens, generation.top_logprobs, generation.stopped
                 )
@@ -62,9 +63,20 @@ class Transformers:
 
     def close(self) -> None:
         """Free the weights."""
-        del self._network
+        del self._network, self._recent
         linear.release()
         loading.release()
+
+    def _run(self, requests: Iterable[Request], record: OnReply) -> Iterator[Generation]:
+        first, requests = spy(requests, max(WORTH_PACKING, self._batch_size + 1))
+        windows = (list(self._generations(window, record)) for window in chunked(requests, SORT_WINDOW))
+        if len(first) >= WORTH_PACKING:
+            int8.pack(self._network)
+        if not self._is_packed:
+            return padded.generate(self._network, windows, self._batch_size)
+        if len(first) > self._batch_size:  # Its sequences would be dropped long before the next stage got to them.
+            return packed.generate(self._network, windows, self._batch_size)
+        return packed.generate(self._network, windows, len(first), recent=self._recent)
 
     def _generations(self, requests: Iterable[Request], record: OnReply) -> Iterator[Generation]:
         # Long replies start first, and prompts with a common start sit side by side.

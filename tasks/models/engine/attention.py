@@ -18,6 +18,7 @@ class SequenceGroup:
     """Sequences that one matrix product serves. Their queries lie in a grid: a row each, padded to the longest."""
 
     def __init__(self, sequences: list[ActiveSequence], device: torch.device) -> None:
+        self.copying = [sequence for sequence in sequences if sequence.copy_from]
         self.token_count = sum(sequence.scheduled for sequence in sequences)
         self.length = max(sequence.cached + sequence.scheduled for sequence in sequences)
         self.prefixes = [
@@ -89,6 +90,8 @@ def _attend_from_sequences(
     batch: PackedBatch, group: SequenceGroup, layer: int, queries: Tensor, new_keys: Tensor, new_values: Tensor
 ) -> Tensor:
     keys, values = batch.cache.reserve(layer, new_keys, batch.slot_count, group.length)
+    for sequence in group.copying:
+        keys[sequence.slot, :, : sequence.cached], values[sequence.slot, :, : sequence.cached] = sequence.copied(layer)
     keys[group.slots, :, group.positions] = new_keys
     values[group.slots, :, group.positions] = new_values
     keys, values = keys[group.selection, :, : group.length], values[group.selection, :, : group.length]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -27,13 +27,22 @@ def batch_size_that_fits(network: Any) -> int:
     return next((size for size in BATCH_SIZES if size * TOKENS_PER_SEQUENCE * token_bytes <= memory), 1)
 
 
+class Computed(Protocol):
+    """Tokens whose keys and values are known, so that a prompt which starts with them can copy those."""
+
+    ids: list[int]
+
+    def states(self, layer: int) -> Tensor:
+        """Return a layer's keys and values, stacked as (2, head, position, dimension)."""
+
+
 @dataclass(eq=False)
 class SharedPrefix:
     """The tokens that some prompts start with, and their keys and values."""
 
     ids: list[int]
     cached: int = 0  # How many tokens have their keys and values.
-    copy_from: "SharedPrefix | None" = None  # Holds the first `cached` of them, until the first pass copies them.
+    copy_from: Computed | None = None  # Holds the first `cached` of them, until the first pass copies them.
     scheduled: int = 0  # How many tokens go into the next forward pass.
     layers: dict[int, Tensor] = field(default_factory=dict)
 
@@ -51,12 +60,16 @@ class SharedPrefix:
         self.cached += self.scheduled
         self.copy_from = None
 
+    def states(self, layer: int) -> Tensor:
+        """Return a layer's keys and values."""
+        return self.layers[layer]
+
     def extend(self, layer: int, new: Tensor) -> Tensor:
-        """Store a layer's new keys and values, and return all so far, stacked as (2, head, position, dimension)."""
+        """Store a layer's new keys and values, and return all so far."""
         if layer not in self.layers:
             self.layers[layer] = new.new_empty(*new.shape[:2], len(self.ids), new.shape[3])
             if self.copy_from and self.cached:
-                self.layers[layer][:, :, : self.cached] = self.copy_from.layers[layer][:, :, : self.cached]
+                self.layers[layer][:, :, : self.cached] = self.copy_from.states(layer)[:, :, : self.cached]
         so_far = self.layers[layer][:, :, : self.cached + self.scheduled]
         so_far[:, :, self.cached :] = new
         return so_far
@@ -70,7 +83,9 @@ class ActiveSequence:
     prefix: SharedPrefix
     slot: int = 0  # Its place in the `SequenceCache`.
     cached: int = 0
+    copy_from: Computed | None = None
     scheduled: int = 0
+    guesses: list[int] = field(default_factory=list)  # At the tokens to come. The next pass checks them.
 
     @property
     def position(self) -> int:
@@ -78,14 +93,28 @@ class ActiveSequence:
         return len(self.prefix.ids) + self.cached
 
     def pending(self) -> list[int]:
-        """Return the tokens that are still to compute: the rest of the prompt, or else the last token generated."""
+        """Return the tokens that are still to compute: the rest of the prompt, or else the last token and guesses."""
         if self.generation.done:
             return []
-        return self.generation.prompt.ids[self.position :] or self.generation.tokens[-1:]
+        return self.generation.prompt.ids[self.position :] or self.generation.tokens[-1:] + self.guesses
 
     def advance(self) -> None:
-        """Count the scheduled tokens as cached."""
-        self.cached += self.scheduled
+        """Count the scheduled tokens as cached, except the guesses."""
+        self.cached += self.scheduled - len(self.guesses)
+        self.copy_from = None
+
+    def confirm_guess(self) -> bool:
+        """Tell whether the token just sampled was the next guess, and so is cached. If not, drop the guesses."""
+        if not self.generation.done and self.guesses and self.guesses.pop(0) == self.generation.tokens[-1]:
+            self.cached += 1
+            return True
+        self.guesses = []
+        return False
+
+    def copied(self, layer: int) -> Tensor:
+        """Return a layer's keys and values of the tokens after the prefix that `copy_from` holds."""
+        assert self.copy_from
+        return self.copy_from.states(layer)[:, :, len(self.prefix.ids) : self.position]
 
 
 Segment = SharedPrefix | ActiveSequence  # What can have tokens in a forward pass.
@@ -115,6 +144,13 @@ class SequenceCache:
         keys[:kept, :, :old_length], values[:kept, :, :old_length] = (part[:kept] for part in old)
         self._layers[layer] = keys, values
         return keys, values
+
+    def states(self, sequence: ActiveSequence) -> dict[int, Tensor]:
+        """Copy out each layer's keys and values of a sequence's tokens after its prefix."""
+        return {
+            layer: torch.stack([part[sequence.slot, :, : sequence.cached] for part in parts])
+            for layer, parts in self._layers.items()
+        }
 
     def close_gaps(self, sequences: list[ActiveSequence]) -> None:
         """Move the sequences into the lowest slots. Decoding reads every slot up to the highest that is in use."""

@@ -1,61 +1,66 @@
 """8-bit matrix products, for processors that multiply integers much faster than floats."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fairsay.tasks.models import hardware
-from fairsay.tasks.models.engine.linear import USUAL_ROWS, Product
+from fairsay.tasks.models.engine.linear import USUAL_ROWS, FusedLinear, Product
 from fairsay.tasks.models.engine.quantize import CHUNK_ROWS, INPUT_MAX, Int8Weight, quantized
 
 SHIFT = 128  # The processor takes unsigned inputs.
-SMALL_BATCHES_BEFORE_PACKING = 16
 _AS_FLOATS: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")  # No scale, and no activation.
 
 
-def kernel(weight: Int8Weight) -> Product:
-    """Return the function that multiplies float inputs by a weight."""
-    multiply = integer_product(weight)
+class Int8Product:
+    """Multiplies float inputs by an 8-bit weight."""
 
-    def product(inputs: Tensor) -> Tensor:
+    def __init__(self, weight: Int8Weight) -> None:
+        self._weight: Int8Weight | None = weight
+        if hardware.has_int8_operators() and hardware.has_plain_int8_product():
+            self.of_integers = _as_stored(weight)  # `rows @ weight.values.T * weight.scale`, for rows in int8.
+        else:
+            self.pack()
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        """Quantize the inputs, and multiply."""
         rows, row_scale = quantized(inputs, INPUT_MAX)
-        return multiply(rows).mul_(row_scale).view(*inputs.shape[:-1], -1)
+        return self.of_integers(rows).mul_(row_scale).view(*inputs.shape[:-1], -1)
 
-    return product
+    def pack(self) -> None:
+        """Lay the weight out for oneDNN. That speeds up batches, and takes as long as a hundred passes of one row."""
+        if self._weight:
+            self.of_integers, self._weight = _packed(self._weight), None
 
 
-def integer_product(weight: Int8Weight) -> Product:
-    """Return the function `rows @ weight.values.T * weight.scale`, for rows in int8."""
+def pack(network: nn.Module) -> None:
+    """Pack each of the network's 8-bit weights, if it has any."""
+    for module in network.modules():
+        if isinstance(module, FusedLinear) and isinstance(module.product, Int8Product):
+            module.product.pack()
+
+
+def _as_stored(weight: Int8Weight) -> Product:
+    """Multiply by the weight as it lies in its file."""
+    unshift = _unshift(weight)
+    return lambda rows: torch._int_mm(_shifted(rows), weight.values.T).float().mul_(weight.scale).add_(unshift)
+
+
+def _packed(weight: Int8Weight) -> Product:
     if not hardware.has_int8_operators():
         return _in_floats(weight.values, weight.scale)
-    unshift = -SHIFT * weight.sums * weight.scale  # As a zero point, it is slower on AVX2.
     prepare = _as_convolution if hardware.has_only_avx2() else _as_matrix_product
     scale = weight.scale.clone()  # A view would keep the weight's whole file in memory.
-    if hardware.has_plain_int8_product():
-        multiply: Product = _PackedWhenWorthIt(weight.values, scale, unshift)
-    else:
-        multiply = prepare(weight.values, scale, unshift)
-    return lambda rows: multiply(rows.view(torch.uint8) ^ SHIFT)
+    multiply = prepare(weight.values, scale, _unshift(weight))
+    return lambda rows: multiply(_shifted(rows))
 
 
-class _PackedWhenWorthIt:
-    """Multiplies by the weight as it lies in its file, until small batches show that laying it out anew will pay.
+def _shifted(rows: Tensor) -> Tensor:
+    return rows.view(torch.uint8) ^ SHIFT
 
-    The layout takes as long as a hundred passes, and speeds up only batches of a few rows. One text has none.
-    """
 
-    def __init__(self, weight: Tensor, scale: Tensor, bias: Tensor) -> None:
-        self._weight, self._scale, self._bias = weight, scale, bias
-        self._small_batches = 0
-        self._packed: Product | None = None
-
-    def __call__(self, rows: Tensor) -> Tensor:
-        self._small_batches += 1 < len(rows) <= USUAL_ROWS
-        if not self._packed and self._small_batches > SMALL_BATCHES_BEFORE_PACKING:
-            self._packed = _as_matrix_product(self._weight, self._scale, self._bias)
-            del self._weight
-        if self._packed:
-            return self._packed(rows)
-        return torch._int_mm(rows, self._weight.T).float().mul_(self._scale).add_(self._bias)
+def _unshift(weight: Int8Weight) -> Tensor:
+    """The bias that undoes the inputs' shift. As a zero point, it is slower on AVX2."""
+    return -SHIFT * weight.sums * weight.scale
 
 
 def _in_floats(weight: Tensor, scale: Tensor) -> Product:

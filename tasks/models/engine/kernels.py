@@ -20,7 +20,7 @@ def with_fast_kernels(network: Any, spec: ModelSpec) -> Any:
         if not has_int8_operators():
             log.warning("This torch lacks oneDNN's 8-bit operators, so int8 is slow. float32 may be quicker.")
         converted = Converted(spec)
-        return linear.rebuild(network, lambda *given: int8.kernel(converted.weight(*given)), fuse=is_supported)
+        return linear.rebuild(network, lambda *given: int8.Int8Product(converted.weight(*given)), fuse=is_supported)
     has_kernel = has_onednn() and has_operators("mkldnn", linear.FLOAT32_OPERATORS)
     if (spec.dtype, network.device.type) == ("float32", "cpu") and is_supported and has_kernel:
         return linear.rebuild(network, linear.float32, fuse=True)

@@ -26,11 +26,11 @@ class FusedLinear(nn.Module):
 
     def __init__(self, product: Product, columns: slice, bias: Tensor | None) -> None:
         super().__init__()
-        self._product, self._columns, self.bias = product, columns, bias
+        self.product, self._columns, self.bias = product, columns, bias
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Apply the layer."""
-        outputs = _cached_product(self._product, inputs)[..., self._columns]
+        outputs = _cached_product(self.product, inputs)[..., self._columns]
         return outputs if self.bias is None else outputs + self.bias
 
 

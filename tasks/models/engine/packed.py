@@ -11,15 +11,17 @@ from typing import Any, TypeVar, cast
 import torch
 from transformers import AttentionInterface
 
+from fairsay.tasks.models.engine import lookup
 from fairsay.tasks.models.engine.attention import PackedBatch, attend
 from fairsay.tasks.models.engine.cache import (
     PREFIX_TOKENS_PER_SEQUENCE,
     ActiveSequence,
     Segment,
     SequenceCache,
-    SharedPrefix,
 )
 from fairsay.tasks.models.engine.generation import Generation, sample
+from fairsay.tasks.models.engine.prefixes import segments
+from fairsay.tasks.models.engine.recent import RecentSequences
 
 G = TypeVar("G", bound=Generation)
 OnLogits = Callable[[list[Any], torch.Tensor], object]  # Takes the generations of a pass, and a row of logits for each.
@@ -28,8 +30,7 @@ OnLogits = Callable[[list[Any], torch.Tensor], object]  # Takes the generations 
 ARCHITECTURES = ("granite", "llama", "mistral", "qwen2", "qwen3", "smollm3")
 # Enough to use the processor well, and few enough for Ctrl-C to be felt. A larger batch gets more.
 TOKENS_PER_PASS, PASS_TOKENS_PER_SEQUENCE = 256, 4
-# Every slot of the cache is as long as the longest, so a prompt that differs by more gets a separate prefix.
-LONGEST_SUFFIX = 192
+CHEAP_TOKENS = 16  # A pass with fewer than this is filled up with guesses.
 _NAME = "fairsay_packed"
 AttentionInterface.register(_NAME, attend)
 
@@ -45,10 +46,19 @@ def supports(network: Any) -> bool:
     )
 
 
-def generate(network: Any, windows: Iterable[list[G]], batch_size: int, on_logits: OnLogits = sample) -> Iterator[G]:
-    """Run the generations, and yield each when it is done. Prefixes are looked for among neighbours in a window."""
+def generate(
+    network: Any,
+    windows: Iterable[list[G]],
+    batch_size: int,
+    on_logits: OnLogits = sample,
+    recent: RecentSequences | None = None,
+) -> Iterator[G]:
+    """Run the generations, and yield each when it is done.
+
+    Prefixes are looked for among neighbours in a window, and in `recent`, to which each finished sequence is added.
+    """
     network.set_attn_implementation(_NAME)
-    waiting = _segments(cast(Iterable[list[Generation]], windows))
+    waiting = segments(cast(Iterable[list[Generation]], windows), recent.finished if recent else [])
     cache = SequenceCache(batch_size)
     active: list[Segment] = []
     tokens_per_pass = max(TOKENS_PER_PASS, PASS_TOKENS_PER_SEQUENCE * batch_size)
@@ -70,10 +80,13 @@ def generate(network: Any, windows: Iterable[list[G]], batch_size: int, on_logit
             active.append(admitted)
         if not active:
             return
+        _add_guesses(active)
         cache.close_gaps(_sequences(active))
         _forward(network, PackedBatch(active, cache, network.device), on_logits)
         for sequence in _sequences(active):
             if sequence.generation.done:
+                if recent:
+                    recent.add(sequence, cache)
                 yield cast(G, sequence.generation)
         active = [segment for segment in active if segment.pending()]
 
@@ -89,66 +102,39 @@ def _has_room(active: list[Segment], batch_size: int) -> bool:
     return len(prefixes) < batch_size and prefix_tokens < batch_size * PREFIX_TOKENS_PER_SEQUENCE
 
 
-def _segments(windows: Iterable[list[Generation]]) -> Iterator[Segment]:
-    """Yield each prefix, and then the sequences that continue it."""
-    prefix = SharedPrefix([])
-    for window in windows:
-        for ids, generations in _group_by_prefix(window):
-            for generation in generations:
-                generation.start()  # First, so that its latency includes the wait for its prefix.
-                if ids != prefix.ids:
-                    reusable = max(0, min(shared_length(ids, prefix.ids), len(ids) - 1))
-                    prefix = SharedPrefix(ids, cached=reusable, copy_from=prefix)
-                    if ids:
-                        yield prefix
-                yield ActiveSequence(generation, prefix)
-
-
-def _group_by_prefix(window: list[Generation]) -> Iterator[tuple[list[int], list[Generation]]]:
-    """Group neighbours that have a common prefix. One joins a group unless that would save fewer tokens in all."""
-    prefix: list[int] = []
-    group: list[Generation] = []
-    longest = 0
-    for generation in window:
-        ids = generation.prompt.ids[:-1]  # The last token is never shared: its logits start the reply.
-        shared, longest = shared_length(prefix, ids), max(longest, len(ids))
-        saves_tokens = shared * len(group) >= len(prefix) * (len(group) - 1)
-        if group and saves_tokens and longest - shared <= LONGEST_SUFFIX:
-            prefix = prefix[:shared]
-        else:
-            if group:
-                yield prefix, group
-            prefix, group, longest = ids, [], len(ids)
-        group.append(generation)
-    if group:
-        yield prefix, group
-
-
-def shared_length(one: list[int], other: list[int]) -> int:
-    """Count the tokens that two prompts start with in common."""
-    limit = min(len(one), len(other))
-    return next((index for index in range(limit) if one[index] != other[index]), limit)
+def _add_guesses(active: list[Segment]) -> None:
+    """Share what a small pass has to spare among the sequences that are writing their replies."""
+    most = (CHEAP_TOKENS - sum(segment.scheduled for segment in active)) // len(active)
+    for sequence in _sequences(active):
+        generation = sequence.generation
+        room = min(most, generation.prompt.max_tokens - len(generation.tokens) - 1)
+        if room > 0 and generation.tokens and sequence.scheduled:
+            sequence.guesses = lookup.guess(generation.prompt.ids + generation.tokens, room)
+            sequence.scheduled += len(sequence.guesses)
 
 
 def _forward(network: Any, batch: PackedBatch, on_logits: OnLogits) -> None:
-    """Run one forward pass, and sample a token for each sequence that has none pending after it."""
+    """Run one forward pass. Sample a token for each sequence with none pending after it, and for each right guess."""
     tokens: list[int] = []
     positions: list[int] = []
-    sampling: dict[int, Generation] = {}  # By the index of its last token in the batch.
+    sampled_at: list[int] = []
+    rows: dict[ActiveSequence, int] = {}  # Each one's next row of the logits.
     for segment in batch.segments:
         pending = segment.pending()
         tokens += pending[: segment.scheduled]
         positions += range(segment.position, segment.position + segment.scheduled)
         if isinstance(segment, ActiveSequence) and segment.scheduled == len(pending):
-            sampling[len(tokens) - 1] = segment.generation
+            rows[segment] = len(sampled_at)
+            sampled_at += range(len(tokens) - 1 - len(segment.guesses), len(tokens))
     logits = network(
         input_ids=torch.tensor([tokens], device=network.device),
         position_ids=torch.tensor([positions], device=network.device),
-        logits_to_keep=torch.tensor(list(sampling) or [0], device=network.device),
+        logits_to_keep=torch.tensor(sampled_at or [0], device=network.device),
         use_cache=False,
         batch=batch,
     ).logits[0]
     for segment in batch.segments:
         segment.advance()
-    if sampling:
-        on_logits(list(sampling.values()), logits)
+    while rows:
+        on_logits([sequence.generation for sequence in rows], logits[list(rows.values())])
+        rows = {sequence: row + 1 for sequence, row in rows.items() if sequence.confirm_guess()}

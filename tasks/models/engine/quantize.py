@@ -12,7 +12,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-BLOCK = 128
+BLOCK, INNER_BLOCK = 128, 32
 INPUT_MAX = 127
 WEIGHT_MAX = 63  # Without VNNI, pairs of products are summed in 16 bits, which larger weights would overflow.
 CHUNK_ROWS = 128  # A weight is converted in chunks that stay in the cache, to load a model sooner.
@@ -36,10 +36,17 @@ class Int8Weight(NamedTuple):
 
 def quantized(rows: Tensor, largest: int) -> tuple[Tensor, Tensor]:
     """Rotate each row and round it to integers of at most `largest`. Return them with each row's scale."""
-    block = math.gcd(rows.shape[-1], BLOCK)
-    rotated = (rows.reshape(-1, block) @ _hadamard(block)).view(-1, rows.shape[-1])
+    rotated = _rotated(rows)
     scale = rotated.abs().amax(dim=1, keepdim=True).clamp_min_(1e-12).div_(largest)
     return rotated.div_(scale).round_().to(torch.int8), scale
+
+
+def _rotated(rows: Tensor) -> Tensor:
+    """Multiply each block by its Hadamard matrix, as the two smaller ones whose Kronecker product it is: less work."""
+    width = rows.shape[-1]
+    inner = math.gcd(width, INNER_BLOCK)
+    outer = math.gcd(width, BLOCK) // inner
+    return (_hadamard(outer) @ (rows.reshape(-1, outer, inner) @ _hadamard(inner))).view(-1, width)
 
 
 @cache

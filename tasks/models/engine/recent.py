@@ -1,0 +1,44 @@
+"""The keys and values of the sequences that finished last, for a later stage whose prompts continue them."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from fairsay.tasks.models.engine.cache import ActiveSequence, SequenceCache, SharedPrefix
+
+MEMORY = 2**29
+
+
+@dataclass(eq=False)
+class FinishedSequence:
+    """A prompt and its reply, less the last token if that was never computed."""
+
+    ids: list[int]
+    prefix: SharedPrefix
+    after_prefix: dict[int, Tensor]
+
+    def states(self, layer: int) -> Tensor:
+        """Return a layer's keys and values."""
+        own = self.after_prefix[layer]
+        return torch.cat([self.prefix.states(layer), own], dim=2) if self.prefix.ids else own
+
+
+class RecentSequences:
+    """As many of the latest sequences as fit in `MEMORY`."""
+
+    def __init__(self) -> None:
+        self.finished: deque[FinishedSequence] = deque()
+
+    def add(self, sequence: ActiveSequence, cache: SequenceCache) -> None:
+        """Keep a sequence that has just finished, and drop the oldest to make room."""
+        ids = sequence.generation.prompt.ids + sequence.generation.tokens
+        self.finished.append(FinishedSequence(ids[: sequence.position], sequence.prefix, cache.states(sequence)))
+        while self._bytes() > MEMORY:
+            self.finished.popleft()
+
+    def _bytes(self) -> int:
+        prefixes = {sequence.prefix for sequence in self.finished}
+        held = [prefix.layers for prefix in prefixes] + [sequence.after_prefix for sequence in self.finished]
+        return sum(tensor.nbytes for layers in held for tensor in layers.values())
