@@ -25,7 +25,7 @@ from fairsay.tasks.method.packs import BUILT_IN
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import identity
 from fairsay.tasks.models.chat import Chat
-from fairsay.tasks.models.engine.int8 import integer_product
+from fairsay.tasks.models.engine import int8
 from fairsay.tasks.models.engine.prefixes import shared_length
 from fairsay.tasks.models.engine.quantize import Int8Weight
 from fairsay.tasks.models.hardware import pick_dtype
@@ -85,6 +85,7 @@ def one_at_a_time(network, chat, prompts):
 def ours(resolved, prompts):
     """Measure fairsay's engine."""
     backend, replies = build(resolved), {}
+    int8.pack(backend._network)  # A part of loading.
     backend._stop_tokens.clear()  # Every engine writes the same number of tokens.
     backend.generate([Request("m", [{"role": "user", "content": "Hello"}], max_tokens=4)], lambda *_: None)
     started = time.monotonic()
@@ -120,7 +121,9 @@ def matrix_rate(dtype, device):
     rows = torch.randn(size, size, device=device)
     if dtype == "int8":
         weight = Int8Weight.of([rows])
-        rows, multiply = weight.values, integer_product(weight)
+        product = int8.Int8Product(weight)
+        product.pack()
+        rows, multiply = weight.values, product.of_integers
     else:
         rows = rows.to(getattr(torch, dtype))
         multiply = rows.matmul

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 import torch
 from huggingface_hub import constants
-from transformers import AutoModelForCausalLM
+from transformers import AutoConfig, AutoModel, AutoModelForCausalLM
 
 from fairsay.tasks.method.errors import UsageError
 from fairsay.tasks.method.model import ModelSpec
 from fairsay.tasks.models import hardware
 from fairsay.tasks.models.engine import int8, linear
-from fairsay.tasks.models.engine.kernels import with_fast_kernels
+from fairsay.tasks.models.engine.kernels import ENCODERS, with_fast_kernels
 from fairsay.tasks.models.engine.quantize import INPUT_MAX, WEIGHT_MAX, Int8Weight
 from tests import tiny
 
@@ -66,6 +66,18 @@ def test_the_integer_product_is_exact_at_the_largest_values(monkeypatch, feature
     for _ in range(2):
         assert torch.equal(product.of_integers(rows), (rows.long() @ weight.long().T) * scale)
         product.pack()
+
+
+@needs_onednn
+@pytest.mark.parametrize("architecture", ENCODERS)
+def test_an_encoder_gives_the_same_states_with_the_quicker_kernel(architecture):
+    config = AutoConfig.for_model(architecture, hidden_size=48, intermediate_size=64, num_hidden_layers=2)
+    network, ids = AutoModel.from_config(config).eval(), torch.arange(3, 43).view(2, 20)
+    with torch.inference_mode():
+        exact = network(ids).last_hidden_state
+        quicker = with_fast_kernels(network, ModelSpec(model="hf:tiny", dtype="float32"))
+        torch.testing.assert_close(quicker(ids).last_hidden_state, exact, atol=1e-4, rtol=0)
+    assert not any(type(module) is torch.nn.Linear for module in quicker.modules())
 
 
 def remove_operator(monkeypatch, namespace, name):

@@ -188,9 +188,10 @@ def test_the_guess_is_what_followed_the_longest_match(text, most, guessed):
 
 
 @pytest.mark.parametrize(("memory", "is_kept"), [(recent.MEMORY, True), (1000, False)])
-def test_a_later_stage_computes_only_its_new_text_if_the_earlier_fits(monkeypatch, computed, memory, is_kept):
+@pytest.mark.parametrize("dtype", ["float32", "auto"])
+def test_a_later_stage_computes_only_its_new_text_if_the_earlier_fits(monkeypatch, computed, dtype, memory, is_kept):
     monkeypatch.setattr(recent, "MEMORY", memory)
-    backend = build(model(tiny.language_model("tiny")))
+    backend = build(model(tiny.language_model("tiny"), dtype=dtype))
     texts = [f"{'x' * 300} {str(index) * 100}" for index in range(3)]
     backend.generate([request(text, max_tokens=1) for text in texts], Mock())
     computed.tokens = 0

@@ -86,6 +86,12 @@ def test_imports_run_one_way_and_no_stage_imports_another():
     assert wrong == []
 
 
+def test_every_benchmark_can_be_imported():
+    names = [path.stem for path in (ROOT / "benchmarks").glob("[a-z]*.py")]
+    assert "engine" in names
+    call(sys.executable, "-c", "; ".join(f"import benchmarks.{name}" for name in names), cwd=ROOT)
+
+
 def call(*command, **options):
     options["env"] = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)

@@ -13,6 +13,8 @@ from fairsay.tasks.method.backend import OnReply
 from fairsay.tasks.method.model import Model
 from fairsay.tasks.method.vocabulary import Reply, Request
 from fairsay.tasks.models import loading
+from fairsay.tasks.models.engine import linear
+from fairsay.tasks.models.engine.kernels import with_fast_kernels
 from fairsay.tasks.models.hardware import pick_device
 
 log = logging.getLogger(__name__)
@@ -29,7 +31,7 @@ class SentenceEncoder:
         log.info("Loading %s on %s.", model.name, device)
         self._model = model
         self._tokenizer = loading.pretrained(AutoTokenizer, model, model.spec.tokenizer, split_special_tokens=True)
-        self._network = loading.weights(AutoModel, model, device, unused="pooler.")
+        self._network = with_fast_kernels(loading.weights(AutoModel, model, device, unused="pooler."), model.spec)
         context = loading.context_size(model, self._network.config, self._tokenizer)
         self._context = min(context, self._tokenizer.model_max_length)
 
@@ -52,6 +54,7 @@ class SentenceEncoder:
     def close(self) -> None:
         """Free the weights."""
         del self._network
+        linear.release()
         loading.release()
 
     def _embed(self, batch: list[tuple[Request, list[int]]], record: OnReply) -> None:

@@ -36,7 +36,8 @@ class Transformers:
         network = loading.language_model(model, device)
         self._is_packed = packed.supports(network)
         self._network = with_fast_kernels(network, spec)
-        self._recent = RecentSequences()
+        # Beside the rounding of int8, that of bfloat16 is small, and twice as many fit.
+        self._recent = RecentSequences(torch.bfloat16 if spec.dtype == "int8" else None)
         self._batch_size = spec.batch_size or (
             cache.batch_size_that_fits(self._network) if self._is_packed else padded.BATCH_SIZE
         )

@@ -136,7 +136,8 @@ class SequenceCache:
         if slots <= old_slots and length <= old_length:
             return old
         # Few replies grow long, so the slots that the others have left are given up.
-        kept, slots = min(slots, old_slots), min(slots + slots // 4, self._batch_size)
+        kept, spare = min(slots, old_slots), slots if slots > old_slots else slots // 4
+        slots = min(slots + spare, self._batch_size)
         length = max(old_length, length + -length % GROWTH_TOKENS)
         # Zeros, as a mask does not cancel a NaN. Keys lie transposed, which makes their product three times quicker.
         keys = like.new_zeros(slots, heads, head_size, length).mT

@@ -10,6 +10,8 @@ from fairsay.tasks.models.hardware import has_int8_operators, has_onednn, has_op
 
 log = logging.getLogger(__name__)
 
+ENCODERS = ("bert", "mpnet")  # Their code only calls its linear layers, so those can be replaced.
+
 
 def with_fast_kernels(network: Any, spec: ModelSpec) -> Any:
     """Replace the network's linear layers by the quickest that this device has for the number format."""
@@ -22,6 +24,7 @@ def with_fast_kernels(network: Any, spec: ModelSpec) -> Any:
         converted = Converted(spec)
         return linear.rebuild(network, lambda *given: int8.Int8Product(converted.weight(*given)), fuse=is_supported)
     has_kernel = has_onednn() and has_operators("mkldnn", linear.FLOAT32_OPERATORS)
-    if (spec.dtype, network.device.type) == ("float32", "cpu") and is_supported and has_kernel:
-        return linear.rebuild(network, linear.float32, fuse=True)
+    is_known = is_supported or network.config.model_type in ENCODERS
+    if (spec.dtype, network.device.type) == ("float32", "cpu") and is_known and has_kernel:
+        return linear.rebuild(network, linear.float32, fuse=is_supported)
     return network

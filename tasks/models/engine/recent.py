@@ -26,15 +26,17 @@ class FinishedSequence:
 
 
 class RecentSequences:
-    """As many of the latest sequences as fit in `MEMORY`."""
+    """As many of the latest sequences as fit in `MEMORY`. With a `dtype`, they are rounded to it."""
 
-    def __init__(self) -> None:
+    def __init__(self, dtype: torch.dtype | None = None) -> None:
+        self._dtype = dtype
         self.finished: deque[FinishedSequence] = deque()
 
     def add(self, sequence: ActiveSequence, cache: SequenceCache) -> None:
         """Keep a sequence that has just finished, and drop the oldest to make room."""
         ids = sequence.generation.prompt.ids + sequence.generation.tokens
-        self.finished.append(FinishedSequence(ids[: sequence.position], sequence.prefix, cache.states(sequence)))
+        own = {layer: states.to(self._dtype) for layer, states in cache.states(sequence).items()}
+        self.finished.append(FinishedSequence(ids[: sequence.position], sequence.prefix, own))
         while self._bytes() > MEMORY:
             self.finished.popleft()
 
