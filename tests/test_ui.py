@@ -281,7 +281,7 @@ def test_submit_refuses_a_negative_limit_and_an_empty_model(ui, page):
 
 
 def test_a_failure_names_the_field_and_no_run_leaves_anything_in_the_home(ui):
-    ui.start("study", "with figures", models=["mini"], strategies=["few-fp+zero-cls"], limit=2)
+    ui.start("study", "with figures", models=["mini"], corpora=["toxigen"], strategies=["few-fp+zero-cls"])
     assert "image" in {artifact["type"] for artifact in ui.of_run("artifacts", ui.run("with figures", "Completed"))}
     ui.start("study", "no prices", models=["wide"], max_cost=1)
     run = ui.run("no prices", "Failed")

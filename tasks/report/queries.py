@@ -74,7 +74,8 @@ def view(connection: Connection, name: str, models: Sequence[str], parser: str |
         beside = " or checker_id is null" * ("checker_id" in columns)  # Published rows and baselines stay.
         conditions.append(f"(model in ({', '.join(map(literal, models))}){beside})")
     has_marks = any(column.endswith(("mark", "warning", "caveat")) for column in columns)
-    if any("accuracy" in column for column in columns) and not has_marks:
+    has_scores = name != "baselines" and any("accuracy" in column for column in columns)
+    if has_scores and not has_marks:
         warn_of_scores(connection)
     return fetch(connection, f"from {name} where {' and '.join(conditions)}")
 
