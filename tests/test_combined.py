@@ -15,6 +15,8 @@ from fairsay.tasks.plan.options import RunOptions
 from tests import tiny
 from tests.endpoint import claim, completion, error
 from tests.support import number, write_corpus, write_models, write_pack
+from tests.test_artifacts import last_artifacts
+from tests.test_artifacts import rows as table_rows
 from tests.test_calibrate import noisy
 
 
@@ -103,6 +105,15 @@ def test_a_cascade_asks_its_second_checker_only_what_the_first_is_unsure_of(app,
     assert app.sql(f"select distinct corpus from scores where checker_id = '{dear}'") == [("two.jsonl",)]
     rows = app("check", "--checker", panel, "--escalate", dear, "--file", fresh, "--format", "json").rows
     assert (sorted(row["text"] for row in rows if row["escalated"]), endpoint.take()) == (asked, [])
+
+
+def test_a_stopped_run_shows_no_score_for_a_cascade_whose_hard_items_wait(app, endpoint, panel):
+    dear = checker_id(app.run(model="openai:dear", corpus=statements(range(2), "two.jsonl")))
+    answer = endpoint.answer
+    endpoint.answer = lambda body: error(402) if body["model"] == "dear" else answer(body)
+    app("run", "--checker", panel, "--escalate", dear, "--corpus", statements(range(100, 160), "fresh.jsonl"), status=3)
+    [shown] = table_rows(last_artifacts(app)["leaderboard"])
+    assert (shown["n"], "cascade" in shown["checker"]) == ("60", False)
 
 
 SURE, UNSURE = Judgement("answered", "acceptable", review=False), Judgement("answered", "acceptable", review=True)

@@ -15,6 +15,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, PreTrainedModel
 
 from fairsay.tasks.generate.backends import build, hf
+from fairsay.tasks.method.model import SAVED_PREFIX
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import hardware, identity, loading
 from fairsay.tasks.models.chat import Chat, Encoded
@@ -197,6 +198,46 @@ def test_a_later_stage_computes_only_its_new_text_if_the_earlier_fits(monkeypatc
     computed.tokens = 0
     backend.generate([request(f"{text} And so?", max_tokens=1) for text in texts], Mock())
     assert (computed.tokens < 100) == is_kept
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "auto"])
+def test_a_long_prefix_is_saved_for_the_next_command(computed, dtype):
+    loaded = model(tiny.language_model("tiny"), dtype=dtype)
+    replies(loaded, [request(f"{'x' * 400} first")])
+    saved = (loaded.notes / SAVED_PREFIX).read_bytes()
+    computed.tokens = 0
+    replies(loaded, [request(f"{'x' * 400} second", max_tokens=1)])
+    assert computed.tokens < 40
+    assert (loaded.notes / SAVED_PREFIX).read_bytes() == saved
+
+    for most in (500, 40):  # Another prompt takes its place.
+        computed.tokens = 0
+        replies(loaded, [request(f"{'y' * 400} {most}", max_tokens=1)])
+        assert computed.tokens < most
+
+
+def test_a_saved_prefix_changes_no_reply_and_a_damaged_one_is_passed_over(computed):
+    loaded, chance = model(tiny.language_model("tiny")), random.Random(0)
+    replies(loaded, [request(f"{'A long start. ' * 50} first")])
+    path, asked = loaded.notes / SAVED_PREFIX, [request(f"{'A long start. ' * 50} second")]
+    whole, [expected] = path.read_bytes(), plain_replies(loaded, asked)
+    assert replies(loaded, asked)[0].text == expected
+    flipped = bytearray(whole)
+    flipped[len(whole) // 2] ^= 1
+    for damaged in (b"", whole[:1000], flipped, chance.randbytes(1000)):
+        path.write_bytes(damaged)
+        computed.tokens = 0
+        assert (replies(loaded, asked)[0].text, computed.tokens > 700) == (expected, True)
+
+
+def test_a_saved_prefix_is_erased_with_the_text_that_it_holds(app):
+    name = tiny.language_model("tiny", max_position_embeddings=4096)
+    app("check", "--model", name, "A private text.")
+    app.run(model=name, corpus=write_corpus(1), strategy="few-fp+few-cls")
+    for files, arguments in ((2, []), (1, ["--corpus", "own.jsonl"])):
+        assert len(list(app.workspace.rglob(SAVED_PREFIX))) == files
+        app("erase", *arguments)
+    assert list(app.workspace.rglob(SAVED_PREFIX)) == []
 
 
 @pytest.mark.parametrize("seed", range(4))

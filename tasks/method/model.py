@@ -19,6 +19,7 @@ from pydantic import (
 from fairsay.tasks.method.hashing import digest
 from fairsay.tasks.method.providers import PROVIDERS, Prefill
 
+SAVED_PREFIX = "prefix.npz"  # Among a local model's notes.
 ASKING_AGAIN = ("repeat", "fresh")  # Facts that give one model a further identity, so that no stored call answers.
 
 

@@ -13,6 +13,9 @@ from fairsay.tasks.store import database
 from fairsay.tasks.store.schemas import SCHEMAS
 from fairsay.tasks.store.workspace import Workspace
 
+# While a cascade's hard items wait for its second checker, the rest would flatter it.
+_FINISHED = "outcome <> 'error' and not bool_or(outcome = 'error' and escalated is true) over ()"
+
 
 @contextmanager
 def snapshot(workspace: Workspace) -> Iterator[Workspace]:
@@ -44,4 +47,4 @@ def drop_unfinished(workspace: Workspace, checkers: Sequence[Checker]) -> None:
     with database.scratch() as db:
         for part in parts:
             with workspace.publish("verdicts", part.group, part.fingerprint) as draft:
-                database.copy(db, f"from {database.read(part.path)} where outcome <> 'error'", draft)
+                database.copy(db, f"from {database.read(part.path)} qualify {_FINISHED}", draft)

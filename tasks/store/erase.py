@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fairsay.tasks.method.errors import UsageError, unknown
+from fairsay.tasks.method.model import SAVED_PREFIX
 from fairsay.tasks.store import attempts, corpus_files, damage, database, locks, parts, prefect_records, rows
 from fairsay.tasks.store.database import Connection, literal, read
 from fairsay.tasks.store.selection import corpus_group
@@ -46,6 +47,7 @@ def erase_corpus(workspace: Workspace, corpus: str) -> None:
         for folder in (damage.FOLDER, "scratch", REPORTS):
             shutil.rmtree(root / folder, ignore_errors=True)
         delete(root, "*/.*.tmp", f"traces/*-{group}.*", f"verdicts/*-{group}.*")
+        delete(root, f"journal/*/{SAVED_PREFIX}", "journal/*/.*.tmp")
         attempts.recover(workspace)
         run_ids = _find_what_to_erase(db, workspace, corpus)
         for batch in list(_batches_to_erase(db, root)):

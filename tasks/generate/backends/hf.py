@@ -8,7 +8,7 @@ import torch
 from more_itertools import chunked, spy
 
 from fairsay.tasks.method.backend import OnReply
-from fairsay.tasks.method.model import Model
+from fairsay.tasks.method.model import SAVED_PREFIX, Model
 from fairsay.tasks.method.vocabulary import Request
 from fairsay.tasks.models import loading
 from fairsay.tasks.models.chat import Chat
@@ -16,6 +16,7 @@ from fairsay.tasks.models.engine import cache, int8, linear, packed, padded
 from fairsay.tasks.models.engine.generation import Generation
 from fairsay.tasks.models.engine.kernels import with_fast_kernels
 from fairsay.tasks.models.engine.recent import RecentSequences
+from fairsay.tasks.models.engine.saved import SavedPrefix
 from fairsay.tasks.models.hardware import pick_device
 
 log = logging.getLogger(__name__)
@@ -38,6 +39,7 @@ class Transformers:
         self._network = with_fast_kernels(network, spec)
         # Beside the rounding of int8, that of bfloat16 is small, and twice as many fit.
         self._recent = RecentSequences(torch.bfloat16 if spec.dtype == "int8" else None)
+        self._saved = SavedPrefix(model.notes / SAVED_PREFIX, self._network.dtype)
         self._batch_size = spec.batch_size or (
             cache.batch_size_that_fits(self._network) if self._is_packed else padded.BATCH_SIZE
         )
@@ -77,7 +79,15 @@ class Transformers:
             return padded.generate(self._network, windows, self._batch_size)
         if len(first) > self._batch_size:  # Its sequences would be dropped long before the next stage got to them.
             return packed.generate(self._network, windows, self._batch_size)
-        return packed.generate(self._network, windows, len(first), recent=self._recent)
+        generations = packed.generate(self._network, windows, len(first), recent=self._recent)
+        is_brief = len(first) < WORTH_PACKING and self._network.device.type == "cpu"
+        return self._from_saved_prefix(generations) if is_brief and not self._recent.finished else generations
+
+    def _from_saved_prefix(self, generations: Iterator[Generation]) -> Iterator[Generation]:
+        """Start from the last command's prefix. For a few replies on a CPU, it is a good part of the work."""
+        self._recent.finished.extend(self._saved.read())
+        yield from generations
+        self._saved.update(self._recent.finished)
 
     def _generations(self, requests: Iterable[Request], record: OnReply) -> Iterator[Generation]:
         # Long replies start first, and prompts with a common start sit side by side.
