@@ -20,7 +20,7 @@ from fairsay.tasks.models.hardware import pick_device
 log = logging.getLogger(__name__)
 
 SORT_WINDOW = 512
-BATCH_SIZE = 32
+BATCH_SIZE = 16  # A larger one is more padding.
 
 
 class SentenceEncoder:
