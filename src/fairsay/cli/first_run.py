@@ -30,4 +30,5 @@ def _card(row: dict[str, str]) -> str:
     mark = "right" if row["verdict"] == row["gold"] else f"wrong: its label is {row['gold']}"
     why = " ".join(row["explanation"].split())
     indented = textwrap.fill(why, WIDTH, initial_indent="  ", subsequent_indent="  ", max_lines=6, placeholder=" …")
-    return printable(f"“{row['text']}”\n  {row['verdict']}, by {row['strategy']} ({mark})\n{indented}", keep="\n")
+    card = f"“{row['text']}”\n  {row['verdict']}, by {row['strategy']} ({mark})\n{indented}"
+    return printable(card.rstrip(), keep="\n")
