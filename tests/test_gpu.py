@@ -1,4 +1,4 @@
-"""What only a real CUDA device shows. The equality tests in test_hf.py run on it too."""
+"""What only a real CUDA device shows. The equality tests in test_hf.py and test_engine.py run on it too."""
 
 import pytest
 import torch

@@ -37,6 +37,8 @@ class SavedPrefix:
 
     def update(self, sequences: Iterable[FinishedSequence]) -> None:
         """Save the last of the sequences with a long prefix, unless the saved one would have served any of them."""
+        if not self._path.parent.is_dir():  # A Ray worker has no workspace, and nothing would erase the file there.
+            return
         long = [sequence for sequence in sequences if len(sequence.prefix.ids) >= FEWEST_TOKENS]
         if not long or any(shared_length(sequence.ids, self._ids) >= FEWEST_TOKENS for sequence in long):
             return
