@@ -1,9 +1,12 @@
 """`openai:`: any endpoint that speaks OpenAI's chat completions."""
 
 import asyncio
+import os
+import sys
 from collections.abc import Coroutine, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
+from functools import cache
 from typing import Any, TypeVar
 
 from fairsay.tasks.core.backend import OnReply
@@ -73,17 +76,26 @@ def _run(work: Coroutine[Any, Any, T]) -> T:
         with asyncio.Runner(loop_factory=lambda: loop) as runner:
             runner.run(asyncio.wait([task]))
 
-    with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(copy_context().run, run)
-        try:
-            while not running.done():
-                wait([running], timeout=0.2)  # Prefect cancels between bytecodes, not inside a blocked call.
-                _stop_if_suspended(running)
-        except BaseException:
-            if not loop.is_closed():
-                loop.call_soon_threadsafe(task.cancel)
-            raise
+    running = _threads(os.getpid()).submit(copy_context().run, run)
+    try:
+        while not running.done():
+            wait([running], timeout=0.2)  # Prefect cancels between bytecodes, not inside a blocked call.
+            _stop_if_suspended(running)
+    except BaseException:
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(task.cancel)
+        wait([running])
+        raise
     return task.result()
+
+
+@cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    """Return a process's threads for calls, of which there are as many as have been needed at once.
+
+    They are used again because each new thread may get another of malloc's arenas, which keeps about 10 MB.
+    """
+    return ThreadPoolExecutor(sys.maxsize, thread_name_prefix="fairsay-openai")
 
 
 def _stop_if_suspended(running: "Future[None]") -> None:
