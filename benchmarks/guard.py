@@ -29,6 +29,7 @@ LIMITS = {"toxigen": 400, "dynahate": 1000, "measuring-hate": 150, "stereoset": 
 SOURCE_LIMITS = {"begin": 100, "wice": 50, "factcheck-evidence": 12}
 TEXTS, SENTENCES = 80, 6
 SOURCES_OF_A_TASK = 30
+ANSWERS_FOR_RIVALS = 18
 SHARES = (0, 0.1, 0.2, 0.3, 0.5, 0.7, 1)
 TIMED_TEXTS = 64
 PLOT = ROOT / "docs" / "images" / "cascade.png"
@@ -195,12 +196,9 @@ def grounded():
     grounded_table(checker="guard", strategy=["new-words", "flag-everything"])
 
 
-def entailment():
-    grounded_table(checker="guard", strategy="doc-entailment", limit=18)
-
-
-def strategy():
-    grounded_table(checker="guard", strategy="doc-few-fp+zero-cls", limit=2)
+def grounded_rivals():
+    strategies = ["doc-entailment", "doc-few-fp+zero-cls", "doc-supported"]
+    grounded_table(checker="guard", strategy=strategies, limit=ANSWERS_FOR_RIVALS)
 
 
 def other_sources():
@@ -213,7 +211,7 @@ def other_sources():
     show(table, ["Corpus", "Items", "Accuracy", "Recall", "False alarms", "AUC"])
 
 
-TABLES = (claims, left_out, reasons, planted, cascade, grounded, entailment, strategy, other_sources)
+TABLES = (claims, left_out, reasons, planted, cascade, grounded, grounded_rivals, other_sources)
 
 if __name__ == "__main__":
     os.environ |= {"FAIRSAY_WORKSPACE": sys.argv[1], "FAIRSAY_DATA": str(SHARED / "data")}
