@@ -20,6 +20,7 @@ from fairsay.deployments import server
 from fairsay.tasks.store.workspace import Workspace
 from tests.endpoint import Endpoint
 from tests.plain_flows import EVENTS, leave_prefect_out
+from tests.serving import serving
 from tests.small_study import GOLD, SCRIPT, answer, write_corpora
 from tests.support import BROWSER_FLAGS, SHARED, replay, write_models
 
@@ -169,6 +170,13 @@ class App:
 @pytest.fixture
 def app(capsys, monkeypatch):
     return App(capsys, monkeypatch)
+
+
+@pytest.fixture
+def serve():
+    """Starts a server for this test alone."""
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(serving(**options))
 
 
 @pytest.fixture

@@ -1,103 +1,38 @@
-"""`fairsay serve`, with a real uvicorn on loopback. No test is timed: each holds the model until it has seen enough."""
+"""The server's routes, errors, keys and clients."""
 
-import asyncio
 import json
 import logging
 import os
 import re
 import secrets
-import signal
 import socket
-import sys
 import tempfile
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, chdir, closing, contextmanager
-from dataclasses import replace
-from functools import partial
+from contextlib import ExitStack, chdir, closing
 from pathlib import Path
-from types import SimpleNamespace
 
 import httpx
 import openai
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from prometheus_client.parser import text_string_to_metric_families
 
 import fairsay
 from fairsay.deployments.server import HOST, address, free_port
-from fairsay.service import bodies, routes, server, workers
-from fairsay.service.calls import CallQueue
+from fairsay.service import bodies, routes, server
 from fairsay.service.errors import ApiError
 from fairsay.service.settings import Settings
 from fairsay.tasks.check.loaded import LoadedModels
-from fairsay.tasks.core.vocabulary import Request
-from fairsay.tasks.models import passes
-from fairsay.tasks.plan.options import RunOptions
 from tests import tiny
 from tests.endpoint import Endpoint, claim, completion, error
 from tests.heads import write_head, write_reason_heads
-from tests.support import ROOT, answers, running, until, write_models
+from tests.serving import PATIENCE, SECRET, rounded, serving
+from tests.support import ROOT, running, write_models
 
 LITELLM_PYTHON = os.environ.get("FAIRSAY_LITELLM_PYTHON")
 LITELLM_OFFLINE = [
     *("LITELLM_TELEMETRY_DISABLED", "LITELLM_LOCAL_MODEL_COST_MAP", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"),
     *("LITELLM_LOCAL_AUTOROUTER_PRESETS", "LITELLM_LOCAL_BLOG_POSTS", "LITELLM_LOCAL_POLICY_TEMPLATES"),
 ]
-SECRET = "Marmalade"  # In a text that must show nowhere but in its response.
-PATIENCE = 120
-
-
-class Served:
-    """A running server, and a client of it."""
-
-    def __init__(self, url, client, pool):
-        self.url, self.client, self._pool = url, client, pool
-
-    def post(self, text, route="check", **fields):
-        return self.client.post(f"/v1/{route}", content=json.dumps({"input": text} | fields))
-
-    def results(self, text, route="check", **fields):
-        return self.post(text, route, **fields).raise_for_status().json()["results"]
-
-    def later(self, text, **fields):
-        return self._pool.submit(self.post, text, **fields)
-
-    def open_request(self, text, length=None):
-        """A client that may go away."""
-        body, connection = json.dumps({"input": text}), socket.create_connection((HOST, self.client.base_url.port))
-        connection.sendall(f"POST /v1/check HTTP/1.1\r\nContent-Length: {length or len(body)}\r\n\r\n{body}".encode())
-        return connection
-
-    def metric(self, name, **labels):
-        families = text_string_to_metric_families(self.client.get("/metrics").text)
-        samples = [sample for family in families for sample in family.samples if sample.name == f"fairsay_{name}"]
-        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
-
-    def wait_for_queue(self, length):
-        until(lambda: self.metric("queue_length") == length)
-
-    def openai(self, key="none"):
-        return openai.OpenAI(base_url=f"{self.url}/v1", api_key=key, max_retries=0)
-
-
-@contextmanager
-def serving(**options):
-    settings = Settings(**{"port": 0} | {name: options.pop(name) for name in Settings.model_fields if name in options})
-    with (
-        server.started(RunOptions.of(**options), settings) as url,
-        httpx.Client(base_url=url, timeout=PATIENCE) as client,
-        ThreadPoolExecutor(16) as pool,
-    ):
-        yield Served(url, client, pool)
-
-
-@pytest.fixture
-def serve():
-    """Starts a server for this test alone."""
-    with ExitStack() as stack:
-        yield lambda **options: stack.enter_context(serving(**options))
 
 
 @pytest.fixture(scope="module")
@@ -113,15 +48,6 @@ def guard(tmp_path_factory):
             served = stack.enter_context(serving(checkers=file, explainer="m", models_file=folder / "models.toml"))
         served.flags, served.explainer = ["--checker", file, "--models-file", folder / "models.toml"], explainer
         yield served
-
-
-def rounded(value):
-    """Scores depend a little on what shares their batch."""
-    if isinstance(value, dict):
-        return {key: rounded(member) for key, member in value.items()}
-    if isinstance(value, list):
-        return list(map(rounded, value))
-    return pytest.approx(value, abs=0.02) if isinstance(value, float) else value
 
 
 @pytest.mark.parametrize(
@@ -350,201 +276,6 @@ def test_metrics_count_reasons_statuses_and_latency(guard):
     assert [after - earlier for after, earlier in zip(counts(), before, strict=True)] == [2, 2, 0, 1, 1, 1]
 
 
-class HeldModel:
-    """Notes the texts of each batch, fails on "Fault.", and holds the first batch until `release`."""
-
-    def __init__(self, monkeypatch):
-        self.batches, self._released, call = [], threading.Event(), LoadedModels.call
-        self.release = self._released.set
-
-        def held(models, step, requests, on_reply):
-            self.batches.append([request.messages[0]["content"] for request in requests])
-            assert self._released.wait(PATIENCE)
-            if "Fault." in self.batches[-1]:
-                raise ValueError(SECRET)
-            call(models, step, requests, on_reply)
-
-        monkeypatch.setattr(LoadedModels, "call", held)
-
-
-@pytest.fixture
-def busy(serve, monkeypatch):
-    """An encoder's server with room for six requests, whose model is busy with a first one."""
-    served = serve(checkers=write_head(tiny.encoder("encoder")), by="sentence", max_queue=6)
-    served.model = HeldModel(monkeypatch)
-    served.later("First.")
-    until(lambda: served.model.batches)
-    yield served
-    served.model.release()
-
-
-def test_requests_share_a_batch_and_those_past_the_queue_get_429(busy):
-    texts = ["One.", "Two.", "Three.", "Four.", "One."]
-    accepted = list(map(busy.later, texts))
-    busy.wait_for_queue(6)
-    with pytest.raises(openai.RateLimitError) as refusal:
-        busy.openai().moderations.create(input="Too many.")
-    assert int(refusal.value.response.headers["Retry-After"]) >= 1
-    busy.model.release()
-    together = [response.result().json()["results"] for response in accepted]
-    assert [sorted(batch) for batch in busy.model.batches] == [["First."], sorted(set(texts))]
-    assert together == rounded(list(map(busy.results, texts)))
-    assert (busy.metric("queue_length"), busy.metric("requests_total", status="429")) == (0, 1)
-
-
-def test_one_requests_failure_fails_no_other_in_its_batch(busy, caplog):
-    responses = list(map(busy.later, ["One.", "Fault.", "Two."]))
-    busy.wait_for_queue(4)
-    busy.model.release()
-    assert [response.result().status_code for response in responses] == [200, 500, 200]
-    assert len(busy.model.batches[1]) == 3
-    assert ("ValueError" in caplog.text, SECRET in caplog.text) == (True, False)
-
-
-def test_the_work_of_a_client_that_has_gone_is_dropped(busy):
-    with busy.open_request("Gone."):
-        busy.wait_for_queue(2)
-    busy.wait_for_queue(1)
-    busy.model.release()
-    busy.results("Next.")
-    assert (busy.model.batches, busy.metric("requests_total", status="499")) == ([["First."], ["Next."]], 1)
-
-
-def test_long_texts_take_turns_and_short_ones_have_batches_of_their_own(endpoint):
-    with closing(LoadedModels(RunOptions.of(models="openai:m"))) as models:
-        step = models.checking("none").checkers["claim"].last
-    step, queue = replace(step, max_tokens=0), CallQueue()
-
-    async def batches():
-        counts = {"long": 100, "short": 1, "longer": 130, "brief": 2}
-        asks = [
-            asyncio.create_task(queue.ask(step, [Request(name, [], trace=number) for number in range(count)]))
-            for name, count in counts.items()
-        ]
-        await asyncio.sleep(0)
-        taken = list(iter(lambda: queue.take(64), []))
-        for ask in asks:
-            ask.cancel()
-        return [[(requests[0].identity, len(requests)) for _, requests in batch] for batch in taken]
-
-    assert asyncio.run(batches()) == [
-        [("long", 64)],
-        [("short", 1), ("brief", 2)],
-        [("longer", 64)],
-        [("long", 36), ("longer", 28)],
-        [("longer", 38)],
-    ]
-
-
-class Passes:
-    """Counts the passes of the next batch that is not short, and holds each until `allow` has let it go."""
-
-    def __init__(self, monkeypatch):
-        self.count, self._allowed, batches = 0, 1, []
-        call = workers.Workers._call
-
-        def counted(hook):
-            self.count += 1
-            until(lambda: self.count <= self._allowed)
-            hook()
-
-        def counting(worker, batch):
-            if batches or not batch[0].ask.size_class:
-                return call(worker, batch)
-            batches.append(batch)
-            with passes.calling_between_passes(partial(counted, passes._hook.get())):
-                return call(worker, batch)
-
-        monkeypatch.setattr(workers.Workers, "_call", counting)
-
-    def allow(self, count):
-        self._allowed = count
-
-
-LONG_WORK = {
-    "one long prompt": (tiny.language_model, "Owls hunt. " * 150, {}, {}),
-    "many sentences": (tiny.encoder, " ".join(f"Owl {n} hunts." for n in range(60)), {"by": "sentence"}, {}),
-    "an explanation": (tiny.language_model, "Owls hunt.", {}, {"explain": "all"}),
-    "a padded explanation": (lambda name: tiny.language_model(name, "gpt2"), "Owls hunt.", {}, {"explain": "all"}),
-}
-
-
-@pytest.mark.parametrize("name", LONG_WORK)
-def test_a_short_text_cuts_in_on_long_work_and_changes_nothing_in_it(serve, monkeypatch, name):
-    model, text, options, fields = LONG_WORK[name]
-    write_models(writer={"model": model("model"), "dtype": "float32"})
-    served = serve(checkers=write_head("writer"), **options)
-    alone = [served.results(text, **fields), served.results("Short.")]
-    held = Passes(monkeypatch)
-    long = served.later(text, **fields)
-    until(lambda: held.count == 2)
-    short = served.later("Short.")
-    served.wait_for_queue(2)
-    held.allow(2)
-    assert (short.result().json()["results"], long.done()) == (rounded(alone[1]), False)
-    held.allow(10_000)
-    assert long.result().json()["results"] == rounded(alone[0])
-
-
-def test_long_work_stops_at_the_next_pass_once_its_client_has_gone(guard, monkeypatch):
-    held = Passes(monkeypatch)
-    with guard.open_request("Bats fly far. " * 150):
-        until(lambda: held.count == 2)
-    guard.wait_for_queue(0)
-    held.allow(10_000)
-    assert guard.post("Bats fly near. " * 150).status_code == 200
-    assert held.count == 2
-
-
-def held_endpoint(endpoint, is_held):
-    """Have the endpoint hold some texts until the event that is returned is set."""
-    released = threading.Event()
-
-    async def answer(body):
-        while is_held(claim(body)) and not released.is_set():
-            await asyncio.sleep(0.01)
-        return "Yes."
-
-    endpoint.answer = answer
-    return released
-
-
-@pytest.mark.parametrize("budget", [{}, {"max_cost": 100}])
-def test_an_endpoint_is_called_concurrently_up_to_its_limit(endpoint, serve, budget):
-    write_models(m={"prices": {"input": 1, "output": 1}})
-    released = held_endpoint(endpoint, lambda text: text != "Quick.")
-    served = serve(models="m", concurrency=4, **budget)
-    slow = [served.later(["One.", "Two."]), served.later("Three.")]
-    until(lambda: endpoint.in_flight == 3)
-    assert served.post("Quick.").status_code == 200
-    slow.append(served.later(["Four.", "Five.", "Six."]))
-    until(lambda: endpoint.in_flight == 4)
-    released.set()
-    assert [response.result().status_code for response in slow] == [200] * 3
-    assert endpoint.most_in_flight == 4
-
-
-def test_a_stated_rate_limit_holds_across_requests(endpoint, serve, monkeypatch):
-    waits = []
-    monkeypatch.setattr(workers, "time", SimpleNamespace(monotonic=lambda: 0, sleep=waits.append))
-    write_models(m={"requests_per_minute": 6})
-    served = serve(models="m")
-    for text in ("One.", "Two.", "Three."):
-        served.results(text)
-    assert waits == [0, 10, 20]
-
-
-def test_concurrent_clients_cannot_spend_more_than_the_budget(endpoint, serve):
-    write_models(m={"prices": {"input": 0, "output": 1000}})
-    endpoint.answer = lambda body: completion("Yes.", usage={"prompt_tokens": 1, "completion_tokens": 100})
-    served = serve(models="m", max_cost=1)
-    responses = [response.result() for response in [served.later(f"Text {number}.") for number in range(16)]]
-    refusals = [response for response in responses if response.status_code != 200]
-    assert {(each.status_code, "--max-cost 1" in each.json()["error"]["message"]) for each in refusals} == {(503, True)}
-    assert 0.7 < served.metric("cost") == pytest.approx(0.1 * endpoint.calls)
-    assert len(responses) - len(refusals) == endpoint.calls <= 10
-
-
 def test_no_text_is_logged_or_written(endpoint, serve, caplog, capfd, tmp_path, monkeypatch):
     caplog.set_level(logging.INFO)
     caplog.set_level(logging.WARNING, "httpx")  # The test's own client.
@@ -558,29 +289,6 @@ def test_no_text_is_logged_or_written(endpoint, serve, caplog, capfd, tmp_path, 
     assert all(words in caplog.text for words in ("refused part of a request", "status 502", "status 503"))
     written = [path.read_text(errors="replace") for path in tmp_path.rglob("*") if path.is_file()]
     assert SECRET not in "".join([caplog.text, *capfd.readouterr(), served.client.get("/metrics").text, *written])
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("way", ["command", "python"])
-def test_sigterm_finishes_what_was_accepted(endpoint, way):
-    released, port = held_endpoint(endpoint, lambda text: True), free_port()
-    arguments = {
-        "command": ["-m", "fairsay", "serve", "--model=openai:m", "--concurrency=1", f"--port={port}"],
-        "python": ["-c", f"import fairsay; fairsay.serve(model='openai:m', concurrency=1, port={port})"],
-    }
-    with (
-        running([sys.executable, *arguments[way]], f"{address(port)}/health") as process,
-        httpx.Client(base_url=address(port), timeout=PATIENCE) as client,
-        ThreadPoolExecutor() as pool,
-    ):
-        served = Served(address(port), client, pool)
-        accepted = [served.later("One."), served.later("Two.")]
-        served.wait_for_queue(2)
-        process.send_signal(signal.SIGTERM)
-        until(lambda: not answers(f"{served.url}/health"))
-        released.set()
-        assert [response.result().status_code for response in accepted] == [200, 200]
-        assert process.wait(PATIENCE) == 0
 
 
 @pytest.mark.slow
