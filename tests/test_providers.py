@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -105,6 +106,18 @@ def test_a_run_that_such_a_failure_stopped_resumes(app, endpoint):
     endpoint.answer = plausible
     app.run(corpus="own.jsonl")
     assert len(endpoint.take()) == 40
+
+
+def test_later_stages_start_no_thread_of_their_own(endpoint, monkeypatch):
+    """Each new thread may keep an arena of malloc's, so memory would grow with the length of a file."""
+    threads, close = set(), asyncio.Runner.close
+    monkeypatch.setattr(
+        asyncio.Runner, "close", lambda runner: threads.add(threading.current_thread()) or close(runner)
+    )
+    run = Metered(endpoint)
+    for _ in range(20):
+        run.ask()
+    assert 0 < len(threads) < 10
 
 
 def test_a_dead_endpoint_stops_the_calls(endpoint, monkeypatch):
