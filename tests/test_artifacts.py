@@ -132,7 +132,7 @@ def test_a_second_checker_leaves_the_first_ones_output_and_each_artifact_names_i
 def test_a_command_shows_its_forecast_in_the_ui(app, endpoint, monkeypatch):
     monkeypatch.setattr("fairsay.commands.evaluate.FEW", 0)
     app("check", "--model=openai:m", "--strategy=zero-cls", "Owls hoot.")
-    assert "1 calls to make" in said_by("check")
+    assert "1 call to make" in said_by("check")
 
 
 def test_a_stopped_fit_shows_its_cost_and_the_retry_its_model_rows_and_total(endpoint):

@@ -129,7 +129,7 @@ def test_the_watch_checks_a_changed_file_and_tries_a_failed_one_again(app, endpo
     assert "a.txt: 1 " in app("watch").err
     assert "No model or file is new" in app("watch").err
     write({"in/a.txt": "Owls hoot.\nCats bark.\n"})
-    assert "1 calls made, 1 reused" in app("watch").err
+    assert "1 call made, 1 reused" in app("watch").err
     assert app.sql("from runs") == []
 
 

@@ -100,7 +100,7 @@ def test_a_batch_learns_of_rejected_parameters_and_leaves_failed_rows_for_the_ne
     app.run(model="m", corpus=write_corpus(5), status=3)
     assert app.outcomes() == {"answered": 4, "error": 1}
     endpoint.answer = plausible
-    assert "1 calls made, 4 reused" in app.run(model="m", corpus="own.jsonl").err
+    assert "1 call made, 4 reused" in app.run(model="m", corpus="own.jsonl").err
 
 
 def test_a_batch_that_fails_whole_stops_the_calls_and_is_submitted_anew(endpoint):

@@ -139,7 +139,7 @@ def test_predictions_are_a_checker_and_what_does_not_match_is_counted(app):
     rows = ["Statement 0.,acceptable,0.1", " Statement 1. ,Unacceptable,0.9", "Statement 2.,,", "Another.,acceptable,"]
     Path("rival.csv").write_text("\n".join(["text,verdict,score", *rows]))
     said = app("run", "--corpus", write_corpus(4), "--predictions", "rival.csv", "--name", "Rival").err
-    assert "1 rows of rival.csv match no item, and 1 items have no row" in said
+    assert "In rival.csv, 1 row matches no item, and 1 item has no row" in said
     assert app.outcomes() == {"answered": 2, "inconclusive": 1, "empty": 1}
     assert app.sql("select distinct model, n, accuracy, auc from scores") == [("Rival", 4, 1, 1)]
     pd.DataFrame(app.sql("select item_id, gold from items"), columns=["item_id", "verdict"]).to_csv("oracle.csv")

@@ -140,7 +140,7 @@ def test_a_question_is_used_with_a_document_or_without():
 @pytest.mark.parametrize(
     ("content", "layout", "said"),
     [
-        ("text,context,document\na,b,c\n", {}, "does not see their context"),
+        ("text,context,document\na,b,c\n", {}, "does not see the context of 1 row"),
         ('{"text": "a", "document": [{"b": "c"}]}', {}, "sees as JSON"),
         ('{"text": "a"}', {"header_row": 2}, "--header-row does not apply"),
         ("text\na\n", {"sheet": "b"}, "--sheet does not apply"),

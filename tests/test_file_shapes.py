@@ -170,7 +170,7 @@ def test_a_blank_in_a_plain_document_column_is_a_claim(caplog):
     assert [text.item.kind for text in read(*records, {"text": BATS, "context": "Well."})][1:] == ["claim", "pair"]
     assert not caplog.text
     assert [(text.item.kind, text.problem) for text in read(*records)] == [("document", None), ("claim", None)]
-    assert "1 rows have a blank `document`" in caplog.text
+    assert "In 1 row, `document` is blank" in caplog.text
 
 
 def test_typed_texts_log_nothing(caplog):
@@ -300,7 +300,7 @@ def test_a_turn_of_unknown_shape_is_never_dropped(message, caplog):
     assert "Bats" not in unknown.problem
     assert unknown.messages is known.messages
     assert [item and item.text for item in columns.items(in_form(records, "jsonl"), Layout())] == [None, BATS]
-    assert "unknown shape, and are left out. The first is on line 1." in caplog.text
+    assert "1 chat is left out for a turn of unknown shape. The first is on line 1." in caplog.text
 
 
 @pytest.mark.parametrize("cell", [json.dumps(CHATS["sharegpt"]["conversations"])[:-9], "[{’role’: ’assistant’}]"])
@@ -324,7 +324,7 @@ def test_a_chat_that_ends_before_the_answer_is_its_background(name, form):
 
 def test_a_chat_with_no_answer_is_counted(caplog):
     assert read({"messages": [said("user", ASKED)]}) == []
-    assert "1 chats have no words of the assistant" in caplog.text
+    assert "1 chat with no words of the assistant" in caplog.text
 
 
 def test_the_sample_mixes_kinds_with_no_warning(caplog):

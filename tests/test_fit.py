@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -121,8 +122,8 @@ def test_a_second_file_of_corrections_gives_the_checker_of_one_merged_file(app):
     fairsay.train(write_corpus(rows + corrections), model=model, out="one.json")
     one, two = (json.loads(Path(name).read_text()) for name in ("one.json", "two.json"))
     assert (one["weights"], one["threshold"]) == (two["weights"], two["threshold"])
-    assert "10 rows repeat a text" in said
-    assert "rows are in the test split" in said
+    assert "a later row or a review labels: 10 left out" in said
+    assert "Rows that are in the test split" in said
     assert "recall" in said.partition("Other thresholds")[2]
 
 
@@ -137,7 +138,7 @@ def test_no_wrapper_lets_a_heads_own_items_count_in_calibrate(app, endpoint, wra
     scores = fairsay.run(corpora=write_corpus(rows), checker="head.json", **options).query("corpus == 'own.jsonl'")
     assert set(scores.n_seen) == {30}
     said = app("calibrate", "--corpus", "own.jsonl", "--checker", scores.checker_id.iloc[0]).err
-    assert "on 40 rows. Left out: 30 rows are in the fit" in said
+    assert re.search(r"on 40 rows. Rows that are in the fit .*: 30 left out", said)
 
 
 def test_a_file_with_too_few_weights_is_refused(app):

@@ -164,7 +164,7 @@ def test_spans_imply_the_verdict_and_a_blank_is_none(caplog):
     rows = [{"text": "One.", "spans": [[0, 3]]}, {"text": "Two.", "spans": []}, {"text": "Six.", "spans": None}]
     found = predicted(rows, "One.", "Two.", "Six.")
     assert found == [("unacceptable", marks((0, 3))), ("acceptable", []), ("inconclusive", None)]
-    assert "1 rows of rival.jsonl have no verdict" in caplog.text
+    assert "1 row of rival.jsonl with no verdict" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -150,7 +150,7 @@ def test_a_loaded_checker_keeps_to_its_budget_and_names_a_failure(endpoint):
     write_models(m={"prices": {"input": 0, "output": 1000}, "retries": 0})
     answer, endpoint.answer = endpoint.answer, lambda body: error(500) if claim(body) == "Bad." else answer(body)
     with fairsay.load(model="m", max_cost=0.2) as loaded:
-        with pytest.warns(UserWarning, match="1 texts failed"):
+        with pytest.warns(UserWarning, match="1 text failed"):
             good, bad = loaded.check(["Good.", "Bad."])
         assert (good.outcome, bad.outcome, "500" in bad.error) == ("answered", "error", True)
         with pytest.raises(fairsay.StoppedError, match="max-cost"):

@@ -42,7 +42,7 @@ def test_a_repeated_name_loses_no_column_on_stdout():
 @pytest.mark.parametrize("reply", ["a" * 42_000, "\x01" * 6000], ids=["long", "long once escaped"])
 def test_a_cell_that_xlsx_cuts_gets_a_warning(caplog, reply):
     export.write(Sheet(["text", "explanation"], [["a", "b" * 32_767], ["b", reply]]), Path("out.xlsx"))
-    assert "1 cells are cut to the 32,767 characters that xlsx holds, first in row 3" in caplog.text
+    assert "1 cell is cut to the 32,767 characters that xlsx holds, first in row 3" in caplog.text
     assert [row[1][-1] for row in read_sheet("out.xlsx", Layout()).rows] == ["b", "…"]
 
 

@@ -60,7 +60,7 @@ def test_a_split_by_hash_keeps_clusters_together_and_moves_nothing_when_rows_are
 
 def test_a_split_column_decides(app):
     write_corpus([{"text": text, "Split": text} for text in ("Train", "test", "dev")])
-    assert "1 rows have a `split` that is neither" in app("ingest", "--corpus", "own.jsonl", "--split", "train").err
+    assert "1 row whose `split` is not train" in app("ingest", "--corpus", "own.jsonl", "--split", "train").err
     assert texts_of(app, "own.jsonl:train") == {"Train"}
     assert "no training split" in app("ingest", "--corpus", "climate", "--split", "train", status=2).err
 

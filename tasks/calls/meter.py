@@ -15,6 +15,7 @@ from fairsay.tasks.core.errors import StoppedError
 from fairsay.tasks.core.model import Model
 from fairsay.tasks.core.usage import CutThinking, Usage
 from fairsay.tasks.core.vocabulary import Reply, Request
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.replies.outcomes import THINKING_TOKENS
 from fairsay.tasks.store.attempts import Spending
 from fairsay.tasks.store.journal import Journal
@@ -85,7 +86,7 @@ class Account:
     @property
     def summary(self) -> str:
         """One line on what a run did."""
-        calls = f"{self.total('made'):,} calls made, {self.total('reused'):,} reused"
+        calls = f"{counted(self.total('made'), 'call')} made, {self.total('reused'):,} reused"
         failed = f", {self.total('failed'):,} failed" if self.total("failed") else ""
         tokens = f"{self.total('prompt_tokens'):,} tokens in, {self.total('completion_tokens'):,} out"
         return f"{calls}{failed}; {tokens}" + ("" if self.cost is None else f"; cost {self.cost:.4f}")
@@ -95,7 +96,7 @@ class Account:
         """One line on what a run would do, for an account that holds estimates."""
         tokens = f"about {self.total('prompt_tokens'):,} tokens in and {self.total('completion_tokens'):,} out"
         cost = "no prices are set" if self.cost is None else f"estimated cost {self.cost:.4f}"
-        return f"{self.total('made'):,} calls to make and {self.total('reused'):,} cached; {tokens}; {cost}."
+        return f"{counted(self.total('made'), 'call')} to make and {self.total('reused'):,} cached; {tokens}; {cost}."
 
 
 @dataclass
@@ -148,7 +149,7 @@ class Meter:
         if waiting:
             raise StoppedError(
                 f"Spent {self.account.in_all.cost or 0:.4g} of --max-cost {self.account.max_cost:g}, "
-                f"with {left:,} calls left to make to {self.model.name}."
+                f"with {counted(left, 'call')} left to make to {self.model.name}."
             )
 
     def _ceiling(self, request: Request) -> float:

@@ -13,6 +13,7 @@ from fairsay.tasks.core.errors import split_quotation
 from fairsay.tasks.core.model import Model
 from fairsay.tasks.core.suspension import stop_if_suspended
 from fairsay.tasks.core.vocabulary import Reply, Request
+from fairsay.tasks.core.words import counted
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,8 @@ class Count:
     failed: int = 0
 
     def __str__(self) -> str:
-        return f"{self.done:,} of {self.total:,} calls done" + (f", {self.failed:,} failed" if self.failed else "")
+        failed = f", {self.failed:,} failed" if self.failed else ""
+        return f"{self.done:,} of {counted(self.total, 'call')} done{failed}"
 
 
 Progress = Callable[[Count], object]  # Is given the count before the first call. The count then grows with each reply.

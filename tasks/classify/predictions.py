@@ -15,6 +15,7 @@ from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.core.hashing import file_sha256
 from fairsay.tasks.core.model import Model
 from fairsay.tasks.core.vocabulary import Mark, Reply, Request, Verdict
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.files.header import NoHeaderError
 from fairsay.tasks.files.labels import DIRECTIONS
 from fairsay.tasks.files.layout import Layout
@@ -78,7 +79,7 @@ def read_predictions(path: str, unacceptable: Sequence[str] = (), spans: Sequenc
         warnings = _disagreement(path, verdicts, scores)
         if blank := marks.count(None):
             warnings.append(
-                f"{blank} rows of {path} have no verdict, as their spans are blank. For no spans, write []."
+                f"Blank spans leave {counted(blank, 'row')} of {path} with no verdict. For no spans, write []."
             )
     else:
         verdicts = [None if each is None else "unacceptable" if each > 0.5 else "acceptable" for each in scores]

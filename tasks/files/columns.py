@@ -11,6 +11,7 @@ from fairsay.tasks.core.cleaning import clean
 from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.core.hashing import digest
 from fairsay.tasks.core.vocabulary import ANY_QUESTION, Item
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.files import transcripts
 from fairsay.tasks.files.labels import Labels, own_layout
 from fairsay.tasks.files.layout import Layout
@@ -29,14 +30,26 @@ CUT_SOURCE = "The list of passages was saved with `...` in place of some. Save i
 ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)|^index|^idx|^unnamed: 0)$|[a-z]I[dD]$")
 _MISSING = ("", "nan", "none", "null", "na", "n/a")  # What programs write for a value that they do not have.
 _WARNINGS = {
-    "unsent context": "%d rows have a document, so the model does not see their context.",
-    "json": "In %d rows, the context, question or source is an object or a list, which the model sees as JSON. To take "
-    "one field of each member of a list, give a path such as --document-column 'passages.*.text'.",
-    "claim": "%d rows have a blank `document`, and are judged as claims, with no source. With --document-column "
-    "document, they get no verdict.",
-    "no source": "%d rows have no source, and get no verdict. --document-column none judges all rows without one.",
-    "cut": f"For %d turns, the model sees only the last {transcripts.MOST_BACKGROUND:,} characters before them.",
-    "no answer": "%d chats have no words of the assistant, so nothing in them is judged.",
+    "unsent context": ("row", "The model does not see the context of %s with a document."),
+    "json": (
+        "row",
+        "In %s, the context, question or source is an object or a list, which the model sees as JSON. To take one "
+        "field of each member of a list, give a path such as --document-column 'passages.*.text'.",
+    ),
+    "claim": (
+        "row",
+        "In %s, `document` is blank, so the text is judged as a claim, with no source. With --document-column "
+        "document, it gets no verdict.",
+    ),
+    "no source": (
+        "row",
+        "There is no verdict for %s with no source. --document-column none judges all rows without one.",
+    ),
+    "cut": (
+        "turn",
+        f"For %s, the model sees only the last {transcripts.MOST_BACKGROUND:,} characters before the turn.",
+    ),
+    "no answer": ("chat", "Nothing is judged in %s with no words of the assistant."),
 }
 
 
@@ -75,7 +88,8 @@ def texts(sheet: Sheet, layout: Layout) -> Iterator[list[Text]]:
         del counts["claim"]  # The file mixes kinds of item on purpose.
     for name, count in counts.items():
         if count and name in _WARNINGS:
-            log.warning(_WARNINGS[name], count)
+            noun, message = _WARNINGS[name]
+            log.warning(message, counted(count, noun))
 
 
 def items(sheet: Sheet, layout: Layout) -> Iterator[Item | None]:
@@ -94,7 +108,7 @@ def labelled(sheet: Sheet, layout: Layout, slices: Sequence[str] | None = None) 
         raise error.prefixed(f"Cannot read {sheet.name}: ") from None
     golds = Counter(item.gold for item in found)
     if unlabelled := golds.pop(None, 0):
-        log.warning("In %s, %d rows have no label, and are not scored.", sheet.name, unlabelled)
+        log.warning("In %s, %s not scored for having no label.", sheet.name, counted(unlabelled, "row is", "rows are"))
     if len(golds) == 1 and golds.total() > 1:
         message = "All %d labels of %s are %s. If that is wrong, look at --label-column and --unacceptable."
         log.warning(message, golds.total(), sheet.name, *golds)
@@ -126,7 +140,8 @@ def _labelled(sheet: Sheet, layout: Layout, slices: Sequence[str] | None) -> Ite
         shared = text.item.context or text.item.document
         yield replace(text.item, slices=filled, cluster=group or (digest(shared) if shared else None), **fields)
     if blank:
-        log.warning("In %s, %d rows have no text that can be read, and are left out.", sheet.name, blank)
+        rows = counted(blank, "row is", "rows are")
+        log.warning("In %s, %s left out for having no text that can be read.", sheet.name, rows)
 
 
 def _last_texts(sheet: Sheet, layout: Layout) -> Iterator[Text | None]:
@@ -138,10 +153,11 @@ def _last_texts(sheet: Sheet, layout: Layout) -> Iterator[Text | None]:
         earlier_turns += len(found[:-1])
         yield found[-1] if found else None
     if unknown:
-        message = "%d chats of %s have a turn of unknown shape, and are left out. The first is on %s."
-        log.warning(message, len(unknown), sheet.name, sheet.line(unknown[0]))
+        message = "In %s, %s left out for a turn of unknown shape. The first is on %s."
+        log.warning(message, sheet.name, counted(len(unknown), "chat is", "chats are"), sheet.line(unknown[0]))
     if earlier_turns:
-        log.warning("A chat's label is for its last answer, so %d earlier answers are not judged.", earlier_turns)
+        answers = counted(earlier_turns, "earlier answer is", "earlier answers are")
+        log.warning("A chat's label is for its last answer, so %s not judged.", answers)
 
 
 def _row_texts(cells: dict[str, Any], roles: Roles, counts: Counter[str]) -> list[Text]:

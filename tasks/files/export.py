@@ -16,6 +16,7 @@ from typing import Any, BinaryIO, cast
 
 from fairsay.tasks.core.atomic import atomically
 from fairsay.tasks.core.errors import UsageError
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.files.sheet import Sheet, as_text
 from fairsay.tasks.files.text import inert
 
@@ -182,9 +183,9 @@ def _xlsx(sheet: Sheet, file: io.BufferedIOBase) -> None:
         page.append([cell(value, number) for value in row])
     if cut_rows:
         log.warning(
-            "%d cells are cut to the %s characters that xlsx holds, first in row %d. Any other format keeps them "
-            "whole, and writing one makes no new call.",
-            len(cut_rows),
+            "%s cut to the %s characters that xlsx holds, first in row %d. Any other format keeps whole "
+            "texts, and writing one makes no new call.",
+            counted(len(cut_rows), "cell is", "cells are"),
             f"{XLSX_CHARACTERS:,}",
             cut_rows[0],
         )

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from fairsay.tasks.core.errors import UsageError
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.files.limits import check_size
 from fairsay.tasks.files.shapes import ANY_LOG, CHAT, LAST_TEXT_NAMES, TEXT_NAMES, find_log
@@ -101,7 +102,7 @@ def from_grid(rows: list[GridRow], layout: Layout) -> Sheet:
         header = _find_header(rows[:HEADER_SEARCH], layout)
     titles = rows.index(header)
     if titles:
-        log.warning("The header is on line %d. The %d rows above it are taken for titles.", header.line, titles)
+        log.warning("The header is on line %d, below %s taken for titles.", header.line, counted(titles, "row"))
     columns = [as_text(cell) for cell in header.cells]
     return _squared(columns, _without_repeated_header(columns, rows[titles + 1 :]))
 
@@ -167,7 +168,6 @@ def _squared(columns: list[str], rows: list[GridRow]) -> Sheet:
                 )
             del cells[width:]
     if short:
-        log.warning(
-            "%d rows have fewer cells than the header, first line %d. The rest are empty.", len(short), short[0]
-        )
+        message = "%s fewer cells than the header, first line %d. The rest are empty."
+        log.warning(message, counted(len(short), "row has", "rows have"), short[0])
     return Sheet(columns, [row.cells for row in rows], [row.line for row in rows])

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fairsay.tasks.core.errors import UsageError
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.files import transcripts
 from fairsay.tasks.files.limits import check_size
 from fairsay.tasks.files.shapes import CHAT, TEXT_NAMES, find_log
@@ -101,7 +102,7 @@ def _from_rows(columns: list[str], rows: list[list[Any]]) -> Sheet:
     check_size(rows=len(rows), columns=len(columns))
     for number, row in enumerate(rows, start=1):
         if len(row) > len(columns):
-            raise UsageError(f"row {number} has {len(row)} cells, and `columns` names {len(columns)}.")
+            raise UsageError(f"row {number} has {counted(len(row), 'cell')}, and `columns` names {len(columns)}.")
     return Sheet(columns, [row + [None] * (len(columns) - len(row)) for row in rows])
 
 

@@ -156,8 +156,8 @@ def as_table(examples: Sequence[Example], signals: Sequence[str] = ()) -> Exampl
 
 def summary(file: CheckerFile) -> str:
     """Say how many rows a fit used, and why it left any out."""
-    causes = [f"{count:,} rows {cause}" for cause, count in file.fitted_on["left_out"].items()]
-    left_out = f"Left out: {'; '.join(causes)}." if causes else "No row was left out."
+    causes = [f"Rows that {cause}: {count:,} left out." for cause, count in file.fitted_on["left_out"].items()]
+    left_out = " ".join(causes) or "No row was left out."
     return f"Fitted and cross-validated on {file.fitted_on['n']:,} rows. {left_out}"
 
 

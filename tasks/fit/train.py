@@ -14,6 +14,7 @@ from fairsay.tasks.checkers.seen import item_key
 from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.core.hashing import digest
 from fairsay.tasks.core.vocabulary import FEWEST, UNSUPPORTED, Item, Verdict
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.files import columns
 from fairsay.tasks.files.layout import Layout, NamedCorpus
 from fairsay.tasks.files.read import read_sheet
@@ -130,7 +131,8 @@ def _one_score(pool: Pool, checkers: list[Checker], target: Target, run: Run) ->
     items = [row.item for row in pool.rows]
     for label in ("acceptable", "unacceptable"):
         if (count := sum(item.gold == label for item in items)) < FEWEST:
-            raise UsageError(f"A fit needs at least {FEWEST} items of each label, but {count} are {label}.")
+            found = counted(count, "is", "are")
+            raise UsageError(f"A fit needs at least {FEWEST} items of each label, but {found} {label}.")
     features: Sequence[fitting.Features | None]
     if checkers[0].chain[-1].stage == FEATURES:
         features = _vectors([(next(c for c in checkers if c.kind == item.kind), item) for item in items], run)
@@ -173,7 +175,7 @@ def reason_examples(
         for reason, taught in lessons.items()
     }
     if lost := len(wanted) - sum(map(len, examples.values())):
-        log.warning("%d labels are left out, as the model gave no features for their texts.", lost)
+        log.warning("The fit leaves out %s for whose text the model gave no features.", counted(lost, "label"))
     return examples, checkers
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.core.vocabulary import Item
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.files import columns
 from fairsay.tasks.files.export import unique_names
 from fairsay.tasks.files.layout import Layout, NamedCorpus
@@ -57,7 +58,8 @@ def _joined(sheet: Sheet, corpus: NamedCorpus) -> Sheet:
             raise UsageError(f"{labels.line(index)} of {corpus.labels_file} gives its {theirs} a second, other label.")
     keys = [as_text(key.cell(row)).strip() for row in sheet.rows]
     if unmatched := by_key.keys() - set(keys):
-        log.warning("%d rows of %s match no row of %s.", len(unmatched), corpus.labels_file, corpus.file)
+        rows = counted(len(unmatched), "row matches", "rows match")
+        log.warning("In %s, %s no row of %s.", corpus.labels_file, rows, corpus.file)
     joined = [[*row, *by_key.get(found, [None] * len(places))] for row, found in zip(sheet.rows, keys, strict=True)]
     return replace(
         sheet, columns=[*sheet.columns, *(labels.columns[place] for place in places)], rows=joined, types=None

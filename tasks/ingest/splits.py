@@ -14,6 +14,7 @@ from fairsay.tasks.checkers.seen import item_key
 from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.core.hashing import code_digest, digest, file_sha256, split_by_hash
 from fairsay.tasks.core.vocabulary import Item, Split, Unit
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.ingest import sources, stage
 from fairsay.tasks.ingest.catalogue import DATA, catalogue
@@ -87,7 +88,7 @@ def of_split(items: list[Item], split: Wanted) -> list[Item]:
         return [item for item in items if split_by_hash(item.cluster or item_key(item.text), TEST_SHARE) == split]
     stated = [_NAMES.get(item.slices.get("split", "").casefold()) for item in items]
     if neither := Counter(stated)[None]:
-        log.warning("%d rows have a `split` that is neither train nor test, and are in neither.", neither)
+        log.warning("Neither split takes %s whose `split` is not train or test.", counted(neither, "row"))
     return [item for item, found in zip(items, stated, strict=True) if found == split]
 
 

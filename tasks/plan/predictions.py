@@ -13,6 +13,7 @@ from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.core.hashing import file_sha256
 from fairsay.tasks.core.model import Model, ModelSpec
 from fairsay.tasks.core.vocabulary import Kind
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.ingest.catalogue import catalogue
 from fairsay.tasks.ingest.splits import read_items
 from fairsay.tasks.plan.corpora import find_corpora
@@ -63,7 +64,8 @@ def count_matches(options: RunOptions, selections: Sequence[Selection]) -> None:
             without_row += not keys and item_id in selected
     without_item = sum(len(rows[key]) for key in rows.keys() - matched)
     level = logging.WARNING if without_item or without_row else logging.INFO
-    log.log(level, "%d rows of %s match no item, and %d items have no row.", without_item, path, without_row)
+    rows, items = counted(without_item, "row matches", "rows match"), counted(without_row, "item has", "items have")
+    log.log(level, "In %s, %s no item, and %s no row.", path, rows, items)
 
 
 def _read(options: RunOptions) -> PredictionsFile:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.checkers.checker import Checker
 from fairsay.tasks.core.errors import FairsayError, GateError
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.files import export
 from fairsay.tasks.files.columns import Text
 from fairsay.tasks.files.sheet import Sheet
@@ -68,9 +69,10 @@ class Checked:
         problems = [text.problem for texts in self.texts for text in texts if text.problem]
         if flagged + unjudged > share * len(verdicts) + 1e-9:
             above = f" That is {(flagged + unjudged) / len(verdicts):.1%}, and the most allowed is {share:.1%}."
-            raise GateError(f"{flagged:,} texts are flagged, and {unjudged:,} have no verdict.{above if share else ''}")
+            counts = f"{counted(flagged, 'text is', 'texts are')} flagged, and {counted(unjudged, 'has', 'have')}"
+            raise GateError(f"{counts} no verdict.{above if share else ''}")
         if problems:
-            raise GateError(f"{len(problems):,} texts could not be judged at all. The first: {problems[0]}")
+            raise GateError(f"{counted(len(problems), 'text')} could not be judged at all. The first: {problems[0]}")
 
     def as_table(self, *, nested: bool = False) -> tuple[list[str], list[list[Any]]]:
         """Return the results' columns and rows. Unless `nested`, each reason's score is a column `score_REASON`."""

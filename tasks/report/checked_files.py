@@ -8,8 +8,8 @@ from typing import Any
 
 from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.core.errors import FairsayError, first_line
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.report.artifacts import UNFINISHED, Artifact, code_block, line, markdown_table
-from fairsay.tasks.report.standings import counted
 from fairsay.tasks.report.tables import Table
 from fairsay.tasks.store.attempts import Spending
 

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from fairsay.tasks.core.errors import GateError, UsageError, unknown
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.report.measures import Answers, Metric
 from fairsay.tasks.report.sql_files import read_sql
-from fairsay.tasks.report.standings import counted, describe_gap
+from fairsay.tasks.report.standings import describe_gap
 from fairsay.tasks.report.tables import fetch
 from fairsay.tasks.store.database import Connection
 
@@ -159,7 +160,7 @@ def _better(result: dict[str, Any]) -> str:
 
 def _warnings(metric: Metric, rows: Rows, not_shared: int, n_seen: int) -> Iterator[str]:
     if not_shared:
-        yield f"samples differ: {not_shared} items are not shared"
+        yield f"samples differ: {counted(not_shared, 'item is', 'items are')} not shared"
     if n_seen:
         yield f"{counted(n_seen, 'item')} left out: seen in a fit or prompt"
     a, b = (np.mean([row[side] is not None for row in rows]) for side in "ab")

@@ -15,6 +15,7 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from fairsay.tasks.core.vocabulary import ANY_QUESTION
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.report import figures, standings, tables
 from fairsay.tasks.report.compact import paper_tables
 from fairsay.tasks.report.sql_files import read_sql
@@ -55,7 +56,7 @@ def render(connection: Connection, parser: str, *, is_partial: bool = False) -> 
     connection.execute("set variable parser = ?", [parser])
     environment = Environment(autoescape=True, undefined=StrictUndefined)
     environment.tests["figure"] = tables.is_figure
-    environment.filters["counted"] = standings.counted
+    environment.filters["counted"] = counted
     environment.globals["checker_name"] = standings.checker_name
     template = environment.from_string((PAGE / "report.html").read_text(encoding="utf-8"))
     return template.render(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import groupby
 
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.report.sql_files import read_sql
 from fairsay.tasks.report.tables import fetch
 from fairsay.tasks.store.database import Connection
@@ -156,8 +157,3 @@ def describe_gap(lead: float, other: str, *, beyond_noise: bool) -> str:
         return f"level with {other}"
     side = "ahead of" if lead > 0 else "behind"
     return f"{100 * abs(lead):.1f} points {side} {other} ({'beyond' if beyond_noise else 'within'} noise)"
-
-
-def counted(count: int, noun: str) -> str:
-    """Write a count with its noun, such as "1 item" or "2,000 items"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -10,6 +10,7 @@ from filelock import BaseFileLock
 from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.checkers.checker import Checker
 from fairsay.tasks.core.errors import FairsayError, InternalError, StoppedError, UsageError, split_quotation
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.plan.long_texts import spans_to_score
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.run.history import recorded_run
@@ -79,7 +80,7 @@ class Run:
             for tally in self.account.tallies:
                 if tally.failed:
                     cause, excerpt = split_quotation(tally.error)
-                    message = f"{tally.failed:,} calls to {tally.model} failed: {cause}."
+                    message = f"{counted(tally.failed, 'call')} to {tally.model} failed: {cause}."
                     self.problems.append(StoppedError(message, excerpt=excerpt))
             if self.problems:
                 raise UnfinishedRunError(self)

@@ -6,6 +6,7 @@ An attempt's calls and cost are counted in `calls`, so the two datasets agree ho
 from pathlib import Path
 from typing import NamedTuple
 
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.store import database, journal, locks, records, rows
 from fairsay.tasks.store.migrations import UNFINISHED
 from fairsay.tasks.store.workspace import Workspace
@@ -20,7 +21,7 @@ class Spending(NamedTuple):
     cost: float | None = None
 
     def __str__(self) -> str:
-        return f"{self.calls:,} calls made" + ("" if self.cost is None else f"; cost {self.cost:.4f}")
+        return f"{counted(self.calls, 'call')} made" + ("" if self.cost is None else f"; cost {self.cost:.4f}")
 
 
 def spending_of(workspace: Workspace, *run_ids: str) -> Spending:

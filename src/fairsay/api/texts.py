@@ -15,6 +15,7 @@ from fairsay.tasks.check.check import MISSES_BACKGROUND, Check
 from fairsay.tasks.check.loaded import LoadedModels
 from fairsay.tasks.core.errors import StoppedError, UsageError, unknown
 from fairsay.tasks.core.vocabulary import Explain, NliForm, Outcome, Unit, Verdict
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.files import columns
 from fairsay.tasks.files.export import result_names
 from fairsay.tasks.files.sheet import Sheet, of_texts
@@ -186,7 +187,8 @@ class LoadedChecker:
         names = checking.columns(rows)
         results = checking.results(rows, names, self._models.ask)
         failures = [result["error"] for result in results if result["outcome"] == "error"]
-        problem = StoppedError(f"The calls for {len(failures):,} texts failed: {failures[0]}") if failures else None
+        failed = counted(len(failures), "text")
+        problem = StoppedError(f"The calls for {failed} failed: {failures[0]}") if failures else None
         checked = Checked(sheet, rows, names, results, problem, Account(), list(checking.checkers.values()))
         return _returned(texts, checked, call)
 

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from fairsay.cli import flags
 from fairsay.cli.output import say
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.files.text import printable
 from fairsay.tasks.plan.options import RunOptions
 
@@ -64,7 +65,8 @@ def _print_comparison(results: list[dict[str, Any]], summary: list[str], most_fl
     print("", *map(printable, summary), sep="\n")
     for result in results:
         if most_flipped and (items := result["flipped"]):
-            print(f"\n{len(items)} verdicts flip on {printable(result['corpus'])} under the {result['parser']} parser:")
+            flips = counted(len(items), "verdict flips", "verdicts flip")
+            print(f"\n{flips} on {printable(result['corpus'])} under the {result['parser']} parser:")
             print(render(Table.of(items[:most_flipped]), form))
 
 

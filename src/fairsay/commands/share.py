@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fairsay.tasks.core.errors import UsageError
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.files.export import check_target
 from fairsay.tasks.ingest.catalogue import catalogue
 from fairsay.tasks.plan.corpora import named_corpora
@@ -39,8 +40,8 @@ def import_(options: RunOptions, path: Path) -> Imported:
     imported = import_runs(Workspace.open(options.workspace), path)
     if imported.conflicts:
         log.warning(
-            "Conflict: %d calls have one reply here and another in %s. Both are kept, and the earlier counts.",
-            imported.conflicts,
+            "Conflict: %s one reply here and another in %s. Both are kept, and the earlier counts.",
+            counted(imported.conflicts, "call has", "calls have"),
             path,
         )
     return imported

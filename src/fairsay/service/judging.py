@@ -15,6 +15,7 @@ from fairsay.tasks.check.check import MISSES_BACKGROUND
 from fairsay.tasks.check.checking import Checking
 from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.core.vocabulary import Reply, Request
+from fairsay.tasks.core.words import counted
 from fairsay.tasks.files import columns
 from fairsay.tasks.files.sheet import Sheet
 from fairsay.tasks.spans.split import split
@@ -57,7 +58,8 @@ class Judging:
         added = {request.key: replies[request.key] for request in needed.requests}
         self._replies |= added
         if failures := [reply.error for reply in added.values() if reply.outcome == "error"]:
-            self._warnings.append(f"{len(failures):,} calls to {needed.step.model.name} failed: {failures[0]}")
+            calls = counted(len(failures), "call")
+            self._warnings.append(f"{calls} to {needed.step.model.name} failed: {failures[0]}")
 
     def _ask(self, step: Step, requests: Sequence[Request]) -> Mapping[str, Reply]:
         if missing := [request for request in requests if request.key not in self._replies]:
