@@ -26,7 +26,7 @@ from tests.support import ROOT, SHARED
 TRAINING_LIMIT = 500  # That of the command which makes guard.
 LIMIT = 200
 LIMITS = {"toxigen": 400, "dynahate": 1000, "measuring-hate": 150, "stereoset": 150}
-SOURCE_LIMITS = {"begin": 100, "wice": 50, "factcheck-evidence": 12}
+SOURCE_LIMITS = {"begin": 100, "wice": 50, "factcheck-evidence": 92}
 TEXTS, SENTENCES = 80, 6
 SOURCES_OF_A_TASK = 30
 ANSWERS_FOR_RIVALS = 18
