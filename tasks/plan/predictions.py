@@ -64,8 +64,8 @@ def count_matches(options: RunOptions, selections: Sequence[Selection]) -> None:
             without_row += not keys and item_id in selected
     without_item = sum(len(rows[key]) for key in rows.keys() - matched)
     level = logging.WARNING if without_item or without_row else logging.INFO
-    rows, items = counted(without_item, "row matches", "rows match"), counted(without_row, "item has", "items have")
-    log.log(level, "In %s, %s no item, and %s no row.", path, rows, items)
+    counts = counted(without_item, "row matches", "rows match"), counted(without_row, "item has", "items have")
+    log.log(level, "In %s, %s no item, and %s no row.", path, *counts)
 
 
 def _read(options: RunOptions) -> PredictionsFile:
