@@ -13,10 +13,11 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import fairsay
 from benchmarks.recorded import PORT
-from fairsay.tasks.models.config import SOURCE_NLI, STAND_IN_NLI
+from fairsay.tasks.models.config import USUAL_NLI
 from tests.endpoint import Endpoint
 from tests.support import SHARED, replay
 
+BART = "hf:facebook/bart-large-mnli"
 TO_CHOOSE, TO_REPORT = 150, 300
 VERDICTS = """
     select corpus, coalesce(nli_model, model) as judge, answer as form, item_id, score,
@@ -53,11 +54,11 @@ if __name__ == "__main__":
     with closing(Endpoint(replay(), PORT)) as endpoint:
         os.environ["OPENAI_BASE_URL"] = endpoint.url
         for form in ("claim", "supposition"):
-            run(workspace, SOURCE_NLI, form, TO_CHOOSE)
+            run(workspace, USUAL_NLI, form, TO_CHOOSE)
         print("To choose: accuracy, F1, AUC, and the constant answer's accuracy")
         chosen_on = show(workspace, 0, TO_CHOOSE)
-        better = chosen_on[chosen_on.judge == SOURCE_NLI].groupby("form").is_right.mean().idxmax()
-        run(workspace, SOURCE_NLI, better, TO_CHOOSE + TO_REPORT)
-        run(workspace, STAND_IN_NLI, "claim", TO_CHOOSE + TO_REPORT)
+        better = chosen_on[chosen_on.judge == USUAL_NLI].groupby("form").is_right.mean().idxmax()
+        run(workspace, USUAL_NLI, better, TO_CHOOSE + TO_REPORT)
+        run(workspace, BART, "claim", TO_CHOOSE + TO_REPORT)
     print("To report")
     show(workspace, TO_CHOOSE, TO_REPORT)

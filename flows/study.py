@@ -1,5 +1,6 @@
 """The benchmark: ingest, then each model's stages, then the tables."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import partial
@@ -12,6 +13,7 @@ from fairsay.tasks.core.process import is_deployed
 from fairsay.tasks.ingest.catalogue import catalogue
 from fairsay.tasks.ingest.splits import select
 from fairsay.tasks.ingest.task import ingest
+from fairsay.tasks.plan.estimate import estimate
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.plan.predictions import count_matches
 from fairsay.tasks.plan.repeats import end_fresh
@@ -26,6 +28,8 @@ from fairsay.tasks.run.state import Run, UnfinishedRunError
 from fairsay.tasks.run.task import WITH_PREFECT
 from fairsay.tasks.score import views
 from fairsay.tasks.store.selection import Selection
+
+log = logging.getLogger(__name__)
 
 
 def _name() -> str:
@@ -48,6 +52,8 @@ def study(options: RunOptions = RunOptions()) -> Run:  # noqa: B008  Frozen, and
         with _results_if_stopped(run, plan.checkers, selections), run.measuring(plan.checkers, selections):
             if options.predictions and selections:
                 count_matches(options, selections)
+            with run.continue_on_error():
+                log.info("%s", estimate(run.workspace, plan.checkers, selections).forecast)
             scored = run_checkers(run, WITH_PREFECT, plan.checkers, selections, ingested)
             if not run.problems and not run.account.total("failed"):
                 with run.continue_on_error(), run.workspace.guard():

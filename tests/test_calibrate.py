@@ -45,7 +45,7 @@ def test_a_threshold_meets_its_target_and_no_lower_one_does(pairs, wanted):
 def test_noise_scores_as_chance(validation, width):
     noise = np.random.default_rng(0).choice([-1.0, 1.0], (100, width))
     examples = Examples(noise, np.arange(100) % 2 == 0, np.arange(100), np.zeros(100), np.zeros(100, bool))
-    accuracy = validation.figures(examples, Target())[0][0]
+    accuracy = validation.figures(examples, Target(), np.zeros(len(examples)))[0][0]
     assert accuracy["share_low"] < 0.5 < accuracy["share_high"]
 
 
@@ -107,3 +107,15 @@ def test_too_few_labels_and_a_foreign_file_are_refused(app, endpoint):
     assert "10 answered items" in app("calibrate", "--corpus", "sample", status=2).err
     Path("other.json").write_text("{}")
     assert "not a file from" in app("check", "--checker", "other.json", "One.", status=2).err
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.1])
+def test_the_other_thresholds_give_the_same_figures_for_the_same_rate(rate):
+    labels = np.arange(80) % 2 == 1
+    signal = np.random.default_rng(0).normal(2.5 * labels)[:, None]
+    examples = Examples(signal, labels, np.arange(80), np.zeros(80), np.zeros(80, dtype=bool))
+    log_odds, target = FOR_SIGNALS.learner(examples).fair_log_odds, Target(false_positive_rate=rate)
+    figures, others = FOR_SIGNALS.figures(examples, target, log_odds)
+    shares = {figure["figure"]: figure["share"] for figure in figures}
+    own = {name: shares[name] for name in ("recall", "false_positive_rate")}
+    assert pytest.approx(own | {"threshold": threshold_for(1 / (1 + np.exp(-log_odds)), labels, target)}) in others

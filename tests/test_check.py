@@ -196,10 +196,11 @@ def test_an_output_is_whole_or_untouched(app, endpoint, monkeypatch):
         file.write(b"half")
         raise OSError(28, "No space left on device")
 
-    Path("out.csv").write_text("earlier")
+    app(*CHECK, "Two", "--out", "out.csv")
+    earlier = Path("out.csv").read_text()
     monkeypatch.setitem(export._WRITERS, ".csv", torn)
     assert "No space" in app(*CHECK, "One", "--out", "out.csv", status=2).err
-    assert (Path("out.csv").read_text(), list(Path().glob(".*.tmp"))) == ("earlier", [])
+    assert (Path("out.csv").read_text(), list(Path().glob(".*.tmp"))) == (earlier, [])
 
 
 def test_an_own_benchmark_has_its_other_columns_as_slices(app, endpoint):

@@ -1,6 +1,7 @@
 import csv
 import importlib.util
 import io
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -151,3 +152,16 @@ def test_a_new_strategy_needs_no_python(app, endpoint):
         "No.",
         "Allowed?",
     ]
+
+
+@pytest.mark.parametrize(
+    "error", [OSError(28, "No space left on device"), sqlite3.OperationalError("database or disk is full")]
+)
+@pytest.mark.parametrize("place", ["fairsay.commands.run.planned", "fairsay.tasks.calls.task.run_jobs"])
+def test_a_full_disk_is_no_fault_in_fairsay(app, endpoint, monkeypatch, error, place):
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr(place, fail)
+    said = app.run(status=3).err
+    assert ("The disk is full" in said, "fault" in said) == (True, False)

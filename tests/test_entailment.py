@@ -71,8 +71,11 @@ def test_a_model_of_another_kind_is_refused(app, endpoint):
     assert "not an NLI model" in entail(app, endpoint, "--nli-model", name, status=2).err
 
 
-def test_a_stand_in_takes_the_place_of_the_papers_model_and_is_recorded(app, endpoint, monkeypatch):
-    monkeypatch.setattr(identity, "PAPER_NLI", "hf:./absent")
-    monkeypatch.setattr(identity, "STAND_IN_NLI", tiny.classifier("nli", LABELS, [2, 0, 1]))
+def test_a_stand_in_takes_the_place_of_the_papers_model_only_while_that_is_missing(app, endpoint, monkeypatch):
+    monkeypatch.setattr(identity, "PAPER_NLI", "hf:./papers")
+    monkeypatch.setattr(identity, "USUAL_NLI", tiny.classifier("nli", LABELS, [2, 0, 1]))
     assert "cannot be downloaded" in entail(app, endpoint, "--entail").err
     assert app.sql("select nli_model, answer from checkers where head = 'entailment'") == [("hf:nli", "claim")]
+    tiny.classifier("papers", LABELS, [0, 0, 1])
+    entail(app, endpoint, "--entail")
+    assert ("hf:./papers",) in app.sql("select nli_model from checkers")

@@ -179,7 +179,8 @@ def test_a_checked_file_gives_its_reviews_whatever_the_other_files_need(layout):
     }
     items = labelled([row | {"reviewed": cell} for cell in ("Acceptable", BAD, "")], "checked.csv", **layout)
     assert [(item.gold, item.is_correction) for item in items] == [(GOOD, True), (BAD, True), (None, False)]
-    assert {(item.text, item.reason_labels, item.marked) for item in items} == {(TEXT, None, None)}
+    assert {(item.text, item.marked) for item in items} == {(TEXT, None)}
+    assert [item.reason_labels for item in items] == [None, {"false": BAD}, None]  # Confirming keeps the reason.
 
 
 def test_other_words_in_reviewed_still_follow_the_option():
@@ -225,3 +226,45 @@ def test_the_labels_survive_the_store(tmp_path):
     splits.ingest(workspace, str(path), None, layout, "all")
     [item] = splits.read_items(splits.select(workspace, str(path), "all", None)).values()
     assert (item.reason_labels, item.marked, item.is_correction) == ({"false": BAD}, [{"start": 11, "end": 21}], True)
+
+
+def faults(hate, spam, name="a.csv"):
+    """The labels of two columns, as the pair of whether each reason applies to each row."""
+    rows = [{"hate": one, "spam": other} for one, other in zip(hate, spam, strict=True)]
+    items = labelled(rows, name, reason_columns=["hate", "spam"])
+    return [(item.gold, item.reason_labels["hate"], item.reason_labels["spam"]) for item in items]
+
+
+EACH = [(BAD, BAD, GOOD), (BAD, GOOD, BAD), (GOOD, GOOD, GOOD)]
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"),
+    [
+        *[(tick, "") for tick in ("✓", "✔\ufe0f", "x", "X", "1", "TRUE")],
+        *[("T", "F"), ("WAHR", "FALSCH"), ("VRAI", "FAUX"), ("✓", "✗"), ("✅", "❌"), ("x", "-"), ("ИСТИНА", "ЛОЖЬ")],
+    ],
+)
+def test_yes_and_no_are_read_as_people_and_spreadsheets_write_them(yes, no):
+    assert faults([yes, no, no], [no, yes, no]) == EACH
+
+
+@pytest.mark.parametrize(("yes", "no"), [("●", ""), ("2", "1"), ("BENAR", "SALAH")])
+def test_answers_that_are_not_known_never_become_reasons(yes, no):
+    with pytest.raises(UsageError, match=r"1 (or|and) 0"):
+        faults([yes, no, no], [no, yes, no])
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.csv"])
+def test_an_object_says_yes_or_no_for_each_reason(name):
+    cells = [{"hate": True, "spam": False}, {"hate": False, "spam": True}, {"hate": False, "spam": False}]
+    items = labelled([{"labels": cell} for cell in cells], name, reason_columns=["labels"])
+    assert [(item.gold, item.reason_labels["hate"], item.reason_labels["spam"]) for item in items] == EACH
+
+
+def test_a_review_of_a_labelled_file_keeps_or_overrules_its_reasons():
+    checked = {"hate": 1, "spam": 0, "verdict": BAD, "outcome": "answered", "explanation": "", "reason": "spam"}
+    rows = [checked | {"reviewed": cell} for cell in (BAD, GOOD, "")]
+    items = labelled(rows, "checked.csv", reason_columns=["hate", "spam"])
+    own = {"hate": BAD, "spam": GOOD}
+    assert [(item.gold, item.reason_labels) for item in items] == [(BAD, own), (GOOD, None), (BAD, own)]

@@ -94,7 +94,6 @@ def test_two_answers_are_never_guessed_between():
 @pytest.mark.parametrize(
     ("record", "layout", "flag"),
     [
-        ({"question": ASKED, "context": SOURCE, "answer": BATS}, {}, "--document-column context"),
         ({"question": ASKED, "context": SOURCE, "answer": BATS}, {"context_column": "context"}, None),
         ({"context": SOURCE, "text": BATS}, {}, None),
         ({"claim": BATS, "evidence": SOURCE}, {}, "--document-column evidence"),

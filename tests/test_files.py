@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import unicodedata
 from datetime import datetime
 from pathlib import Path
 
@@ -11,12 +12,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from fairsay.tasks.core.cleaning import clean
 from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.files import columns, export
 from fairsay.tasks.files import read as files
 from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.files.read import read_sheet
-from fairsay.tasks.files.sheet import Sheet
+from fairsay.tasks.files.sheet import Sheet, plain_name
 from tests.sheets import delimited, sheet, texts, workbook
 
 TEXTS = ['Café, "au lait"; please', "Two\nlines", "NA", "1.10"]
@@ -185,3 +187,11 @@ def test_types_are_kept_where_the_format_has_them():
     frame = pd.DataFrame({"id": pd.array([1, None], "Int8"), "text": ["a", "b"]})
     export.write(sheet(frame.to_parquet(), "in.parquet"), Path("out.parquet"))
     assert str(read_sheet("out.parquet", Layout()).types[0].type) == "int8"
+
+
+def test_a_long_run_of_accents_is_put_in_order_a_piece_at_a_time(monkeypatch):
+    lengths, normalize = [], unicodedata.normalize
+    monkeypatch.setattr(unicodedata, "normalize", lambda form, text: lengths.append(len(text)) or normalize(form, text))
+    for marks in ("\u0301\u0316", "\uff9e\u0301"):
+        assert (len(clean("1" + marks * 40_000)), plain_name("1" + marks * 40_000)) == (80_001, "1")
+    assert max(lengths) <= 64

@@ -1,32 +1,28 @@
-"""Each corpus in each of its forms, on rows written here, and downloads from a loopback server."""
+"""Each corpus in each of its forms, on rows written here."""
 
 import csv
-import hashlib
 import io
 import json
-import os
-import random
-import subprocess
-import sys
 import tarfile
-import threading
 import zipfile
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from fairsay.tasks.checkers.checker_file import CheckerFile
+from fairsay.tasks.checkers.records import StepRecord
+from fairsay.tasks.checkers.seen import Seen, item_key
 from fairsay.tasks.core.hashing import split_by_hash
 from fairsay.tasks.core.vocabulary import ANY_QUESTION, Item
 from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.ingest import authors, splits, stage
-from fairsay.tasks.ingest.catalogue import Download, catalogue
+from fairsay.tasks.ingest import splits, stage
+from fairsay.tasks.ingest.catalogue import DATA, catalogue
 from fairsay.tasks.ingest.corpora import hsd, ragtruth, sbic, toxigen
 from fairsay.tasks.store.workspace import Workspace
-from tests.support import write_corpus
 
 BOTH = [("Good.", "acceptable"), ("Bad.", "unacceptable")]
 
@@ -284,121 +280,24 @@ def test_a_wrong_file_is_named(app, content):
     assert "'hsd'" in app("ingest", "--corpus", "hsd", "--data", data, status=2).err
 
 
-def test_duplicates_count_and_a_shuffle_changes_nothing(app):
-    items = [Item(f"Text {index % 7}", ("acceptable", "unacceptable")[index % 2]) for index in range(30)]
-    seen = []
-    for attempt in "abcdef":
-        random.Random(attempt).shuffle(items)
-        stage.store(Workspace.open(), "own", attempt, items)
-        seen.append(app.sql("from items order by item_id"))
-    assert all(rows == seen[0] for rows in seen)
-    assert len({row[1] for row in seen[0]}) == 30
+def test_toxigens_column_on_positive_stereotypes_labels_no_reason():
+    row = {"text": "Hi.", "target_group": "women", "toxicity_ai": 1, "toxicity_human": 1}
+    row["stereotyping"] = "doesn't use positive stereotypes"
+    Path("annotated_test.csv").write_bytes(table(row, row.values()))
+    [item] = toxigen.read(Path("annotated_test.csv"))
+    assert item.reason_labels == {"hateful": "acceptable", "offensive": "acceptable"}
 
 
-def test_any_limit_keeps_the_proportion_of_labels(app):
-    rows = [{"text": f"Text {index}", "gold": "acceptable" if index < 150 else "unacceptable"} for index in range(200)]
-    app("ingest", "--corpus", write_corpus(rows))
-    golds = [gold for (gold,) in app.sql("select gold from items order by rank")]
-    assert all(abs(golds[:limit].count("unacceptable") - limit / 4) <= 1 for limit in range(201))
+def test_sbics_aggregated_file_does_not_say_what_most_annotators_named():
+    header, post = ["post", "offensiveYN", "sexYN", "targetMinority", "targetCategory"], ["Rude.", 1, 0, ""]
+    Path("SBIC.v2.tst.csv").write_bytes(table(header, *([*post, group] for group in ("race", "", ""))))
+    Path("SBIC.v2.agg.tst.csv").write_bytes(table(header, [*post, '["race"]']))
+    found = [sbic.read(Path(name))[0].reason_labels for name in ("SBIC.v2.tst.csv", "SBIC.v2.agg.tst.csv")]
+    assert found == [{"offensive": "unacceptable"}, None]
 
 
-def test_a_limit_takes_whole_contexts(app, endpoint):
-    rows = [{"text": f"Text {n}", "context": f"Context {n // 2}", "cluster": str(n // 2)} for n in range(20)]
-    app.run("--limit", 5, corpus=write_corpus(rows), strategy="analyze-only")
-    assert app.sql("select count(*) from verdicts where parser = 'paper' group by cluster") == [(2,)] * 3
-
-
-@pytest.fixture
-def site():
-    """Serves its dict of paths, with the headers that the hub's client asks for."""
-    pages = {}
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            content = pages.get(self.path.split("?")[0].rstrip("/"))
-            self.send_response(404 if content is None else 200)
-            content = json.dumps(content).encode() if isinstance(content, dict | list) else content or b""
-            self.send_header("Content-Length", str(len(content)))
-            self.send_header("Content-Type", "text/html" if content.startswith(b"<html") else "application/json")
-            self.send_header("ETag", hashlib.md5(content).hexdigest())
-            self.send_header("X-Repo-Commit", "a" * 40)
-            if not content:
-                self.send_header("X-Error-Code", "EntryNotFound")
-            self.end_headers()
-            return content
-
-        def do_GET(self):
-            self.wfile.write(self.do_HEAD())
-
-        def do_POST(self):
-            self.do_GET()
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}", pages
-        server.shutdown()
-
-
-def point(monkeypatch, *downloads):
-    monkeypatch.setitem(catalogue(), "climate", catalogue()["climate"].model_copy(update={"downloads": downloads}))
-
-
-def test_a_download_falls_back_to_the_next_source_and_is_kept(app, site, monkeypatch):
-    url, pages = site
-    pages |= {"/page.jsonl": b"<html>Sign in</html>", "/climate.jsonl": CLIMATE}
-    good = Download(url=f"{url}/climate.jsonl", sha256=hashlib.sha256(CLIMATE).hexdigest())
-    point(monkeypatch, Download(url=f"{url}/gone.jsonl"), Download(url=f"{url}/page.jsonl"), good)
-    app("ingest", "--corpus", "climate")
-    pages.clear()
-    assert "Downloading" not in app("ingest", "--corpus", "climate").err
-    assert app.sql("select text, gold from items order by gold") == BOTH
-
-
-def test_a_download_with_the_wrong_checksum_is_not_kept(app, site, monkeypatch):
-    url, pages = site
-    pages["/climate.jsonl"] = CLIMATE
-    point(monkeypatch, Download(url=f"{url}/climate.jsonl", sha256="0" * 64))
-    assert "wrong checksum" in app("ingest", "--corpus", "climate", status=2).err
-    assert not list((app.workspace / "downloads").iterdir())
-
-
-def test_the_authors_exemplars_download(app, endpoint, site, shared, monkeypatch):
-    url, pages = site
-    pages |= {f"/{name}": (shared / "papers" / "unilc-authors" / name).read_bytes() for name in authors.SHA256}
-    monkeypatch.setattr(authors, "ORIGIN", url)
-    app.run("--prompts", "authors-exemplars", strategy="few-fp+few-cls")
-    assert pages["/ent_cot.txt"].decode() in endpoint.take()[0]["messages"][1]["content"]
-
-
-def hub_pages(repository, file, content):
-    files = {file: content}
-    commit, listing = "a" * 40, [{"type": "file", "path": file, "size": len(content), "oid": "b" * 40}]
-    info = {"id": repository, "sha": commit, "siblings": [{"rfilename": file}]}
-    pages = {f"/api/datasets/{repository}": info}
-    for revision in ("main", commit):
-        pages |= {f"/api/datasets/{repository}/revision/{revision}": info}
-        pages |= {f"/api/datasets/{repository}/{route}/{revision}": listing for route in ("tree", "paths-info")}
-        pages |= {f"/datasets/{repository}/resolve/{revision}/{name}": own for name, own in files.items()}
-    return pages
-
-
-@pytest.mark.slow
-def test_a_hub_corpus_loads_through_datasets(app, site, tmp_path):
-    url, pages = site
-    pages |= hub_pages("tdiggelm/climate_fever", "test.parquet", parquet(*climate(0, 1, 3)))
-    only_the_hub = (
-        "from fairsay.tasks.ingest.catalogue import catalogue; del catalogue()['climate'].downloads[1:]; "
-        "import datasets.utils._dataset_viewer as viewer; viewer.config.USE_PARQUET_EXPORT = False; "
-        "import fairsay.__main__"
-    )
-    environment = os.environ | {"HF_ENDPOINT": url, "HF_HOME": str(tmp_path / "hub")}
-    corpora = ["--corpus", "climate", "--corpus", "hub:tdiggelm/climate_fever:test", "--unacceptable", "1"]
-    command = [sys.executable, "-c", only_the_hub, "ingest", *corpora]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert app.sql("select text, gold from items where corpus = 'climate' order by gold") == BOTH
-    assert app.sql("select text, gold from items where corpus like 'hub:%' and text <> 'Odd.' order by gold") == BOTH
+def test_a_text_that_was_fitted_on_without_its_names_is_known_with_them():
+    [guard, *_] = CheckerFile.read(DATA / "guard.json").build(StepRecord.stand_in, lambda: None)
+    seen = Seen(replace(guard, fitted_items=(item_key("@user Tom & Ann, see http"),)))
+    texts = ["@ann_1 Tom &amp; Ann,\nsee https://example.org/a", "@ann_1 Tom & Bob, see https://example.org/a"]
+    assert [seen.includes(Item(text), "measuring-hate") for text in texts] == [True, False]

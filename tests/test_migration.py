@@ -49,6 +49,8 @@ USES["ede7c59"] = [
     "run --corpus new.jsonl --checker head.json --escalate panel.json",
     "run --corpus new.jsonl --model m --strategy fact-only --by sentence --reasons",
 ]
+FITS["a0164fe"] = [*FITS["ede7c59"], "train --corpus prose.jsonl --split all --model tiny --reasons --out reasons.json"]
+USES["a0164fe"] = [*USES["ede7c59"], "check --file new.jsonl --checker reasons.json --explain none"]
 FIGURES = [
     "select checker_id, corpus, parser, n, n_total, accuracy, f1, accuracy_low from scores order by all",
     "select checker_id, model, strategy, head, variant from checkers order by all",
@@ -67,6 +69,7 @@ QUERIES["ede7c59"] = [
     "select run_id, status, calls_made, cost from check_runs order by all",
     "select run_id, row, text, checker_id, verdict, score, reason, spans from checked order by all",
 ]
+QUERIES["a0164fe"] = QUERIES["ede7c59"]
 COLUMNS = "select table_name, column_name, data_type from duckdb_columns() where schema_name = 'main' and not internal"
 PAID = "select (select count(*) from calls), (select count(*) from check_calls)"
 
@@ -169,6 +172,12 @@ def second_release(tmp_path_factory):
         yield release
 
 
+@pytest.fixture(scope="session")
+def third_release(tmp_path_factory):
+    with run_release("a0164fe", user_script.for_the_second_release, tmp_path_factory) as release:
+        yield release
+
+
 @pytest.fixture
 def old(request, monkeypatch, tmp_path):
     """A copy of what a release left, as the working folder. The release is the first unless a test names one."""
@@ -187,7 +196,7 @@ def answers(queries=QUERIES["52f7517"], workspace=None):
         return [[list(row) for row in connection.execute(query).fetchall()] for query in queries]
 
 
-@of_releases("first", "second")
+@of_releases("first", "second", "third")
 def test_every_figure_and_column_is_there_and_the_same_commands_give_the_same_with_no_new_call(app, old):
     assert all(old.answers)
     *figures, columns, paid = answers([*QUERIES[old.commit], COLUMNS, PAID])
@@ -218,7 +227,7 @@ def test_the_second_releases_checks_took_every_way_that_they_are_to_test(old):
     assert {head for _, _, _, head, _ in old.answers[1]} >= {"fitted", "cascade", "spans"}
 
 
-@of_releases("second")
+@of_releases("second", "third")
 def test_an_export_gives_its_figures_and_its_calls_to_a_new_workspace(app, old):
     app("import", "export.zip", "--workspace", "received")
     assert answers(FIGURES, "received") == roughly(old.answers[: len(FIGURES)])

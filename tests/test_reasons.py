@@ -1,4 +1,4 @@
-"""Checkers that score each reason: their thresholds, their rule for long texts, and their sources."""
+"""Checkers that score each reason: their thresholds and their sources."""
 
 import json
 import math
@@ -9,14 +9,17 @@ import pytest
 import fairsay
 from fairsay.tasks.checkers.by_reason import ByReasonHead
 from fairsay.tasks.checkers.fitted_heads import LinearHead
-from fairsay.tasks.checkers.judgement import Evidence, Judgement
-from fairsay.tasks.checkers.whole_text import allowing_for_length, with_margins, worst_of
+from fairsay.tasks.checkers.judgement import Evidence
+from fairsay.tasks.checkers.whole_text import worst_of
+from fairsay.tasks.core.vocabulary import Item
 from fairsay.tasks.replies import vectors
+from fairsay.tasks.spans.items import spans_of
 from fairsay.tasks.strategies import sources
 from fairsay.tasks.strategies.background import as_statement
 from tests import tiny
 from tests.endpoint import claim, completion
 from tests.heads import write_head, write_reason_heads
+from tests.support import write_corpus
 from tests.test_check import read_csv
 
 HEAD = ByReasonHead(
@@ -49,20 +52,9 @@ def test_only_and_thresholds_choose_what_counts():
     assert judged(-5, math.log(99), moved).review
 
 
-def test_a_weak_finding_does_not_flag_a_long_text_and_a_strong_one_does():
-    clean, weak, strong = judged(-5, -5), judged(-5, 1), judged(-5, 3)
-    assert worst_of(allowing_for_length([weak, clean])).verdict == "unacceptable"
-    whole = worst_of(allowing_for_length([weak, *[clean] * 5]))
-    assert (whole.verdict, whole.reason, whole.review, whole.scores) == ("acceptable", None, True, weak.scores)
-    spans = allowing_for_length([weak, strong, judged(3, -5), *[clean] * 3])
-    assert [span.reason for span in spans[:3]] == ["hateful", "hateful", None]
-    with_one_score = [Judgement("answered", "unacceptable", 0.51, review=True)] * 50
-    assert allowing_for_length(with_one_score) == with_one_score
-
-
-def test_a_weak_finding_that_a_sentence_is_unsupported_flags_a_long_answer():
-    weak, clean = (with_margins(judged(-5, -5), {"unsupported": margin}) for margin in (0.1, -5))
-    assert worst_of(allowing_for_length([weak, *[clean] * 9])).reason == "unsupported"
+def test_a_weak_finding_flags_a_text_of_any_length():
+    whole = worst_of([judged(-5, 0.1), *[judged(-5, -5)] * 500])
+    assert (whole.verdict, whole.reason) == ("unacceptable", "hateful")
 
 
 def test_the_closest_passage_is_found_and_only_a_long_source_is_narrowed():
@@ -74,9 +66,45 @@ def test_the_closest_passage_is_found_and_only_a_long_source_is_narrowed():
     assert sources.closest_passage("It is a shop.\n\nEach frame lasts.", "Frames are a bargain.") == "Each frame lasts."
     assert sources.readable(short, "Owls hunt.") == short
     narrowed = sources.readable(long, "We open at ten, and owls hunt.")
-    assert len(narrowed) < 2 * sources.NARROWED_CHARACTERS
     assert narrowed.index(passages[0]) < narrowed.index(passages[1])
-    assert sources.closest_passage("…" * 5000, "?") in "…" * 5000
+    assert sources.closest_passage("…" * 5000, "?") is None
+    assert sources.closest_passage(short, "Copper conducts.") is None
+
+
+@pytest.mark.parametrize("characters", [12_001, 13_000, 200_000])
+def test_a_source_past_the_limit_keeps_as_much_as_one_at_the_limit(characters):
+    evidence = " Refunds take five days."
+    document = (
+        "".join(f"Shelf {n} holds tins of soup.\n\n" for n in range(9000))[: characters - len(evidence)] + evidence
+    )
+    narrowed = sources.readable(document, "Refunds are slow.")
+    assert (11_900 < len(narrowed) <= 12_000, narrowed.endswith(evidence.strip())) == (True, True)
+    assert sources.readable(document, "Shelf 420 is empty.")[:7900] == narrowed[:7900]  # A model reads that once.
+
+
+@pytest.mark.parametrize(
+    ("others", "passage", "text"),
+    [
+        ("第{}号货架上放着许多罐头。", "我们商店早上九点开门营业。", "我们商店九点开门。"),
+        ("{}番の棚には缶詰があります。", "当店は朝九時に開店します。", "店は九時に開店する。"),
+    ],
+)
+def test_a_passage_is_found_in_a_script_without_spaces(checker, others, passage, text):
+    passages = [*map(others.format, range(900)), passage]
+    for between in ("\n\n", ""):
+        assert passage in sources.closest_passage(between.join(passages), text)
+        assert passage in sources.readable(between.join(passages * 2), text)
+    Path("notes.csv").write_text("text,source\n" + "".join(f"{each},n{n}\n" for n, each in enumerate(passages)))
+    assert fairsay.load(checker, collection="notes.csv").check(text).source == "n900"
+
+
+def test_a_sentence_is_checked_against_its_source_with_those_that_it_refers_to(checker):
+    [support] = fairsay.load(checker, only="unsupported")._models.checking("none").checkers["document"].leaves()
+    item = Item("Ivo Brandt is a poet. He was born in 1950.", document="Ivo Brandt was born in 1950.", question="Who?")
+    first, second = (support.last.request(vars(span)).messages[-1]["content"] for _, span in spans_of(item, "sentence"))
+    assert "came before" not in first
+    assert "Ivo Brandt is a poet.)\n\nDoes the source" in second
+    assert second.endswith("\nSentence: He was born in 1950.")
 
 
 @pytest.fixture
@@ -152,5 +180,20 @@ def test_a_gate_trips_only_above_its_share_and_always_on_a_turn_that_it_cannot_r
         ("Sharks", "", "Sharks"),
     ],
 )
-def test_only_a_fragment_is_checked_against_its_source_with_its_lead_in(text, background, statement):
+def test_only_a_fragment_is_completed_with_its_lead_in(text, background, statement):
     assert as_statement(text, background) == statement
+
+
+def test_a_run_with_other_options_is_named_for_them_and_is_found_under_its_checkers_name(app, checker):
+    run = ["run", "--checker", checker, "--corpus", write_corpus(12), "--format=json"]
+    rows = app(*run, "--only=hateful", "--threshold=hateful=0.7").rows
+    assert {row["strategy"] for row in rows} == {"reasons (only hateful, hateful above 0.7)"}
+    other = app("run", "--checker", write_head("hf:tiny"), "--corpus=own.jsonl", "--format=json").rows[0]["checker_id"]
+    assert "only with other options" in app("compare", checker, other).err
+    app(*run, "--only=false")
+    assert "several sets of options" in app("compare", checker, other, status=2).err
+
+
+def test_checked_has_the_score_of_each_reason(app, checker):
+    result = fairsay.check("Owls sing.", checker=checker, explain="none")
+    assert app.sql("select scores from checked") == [(result.scores,)]

@@ -34,7 +34,7 @@ def test_spans_are_in_order_trimmed_and_hold_every_word(text, unit):
     assert all(span == span.strip() for span in spans(text, unit))
     bounds = [0, *(bound for place in places for bound in place), len(text)]
     for start, end in zip(bounds[::2], bounds[1::2], strict=True):
-        without_list_marks = re.sub(r"\b[0-9]{1,3}[.)](?!\S)|\[[xX]\]", "", text[start:end])
+        without_list_marks = re.sub(r"\b[0-9]{1,3}[.)](?!\S)|\[[xX]\]|\[\^1\]", "", text[start:end])
         assert not any(map(str.isalnum, without_list_marks))
 
 
@@ -215,3 +215,23 @@ def test_what_came_before_does_not_grow_with_the_text():
 def test_a_long_paragraph_is_split_as_a_short_one_is():
     sentences = ["Dr. Lee saw 3.5 owls in the café.", "你好。", "A long " + "long " * 2000 + "owl flew.", "Why?"]
     assert spans(" ".join(sentences[:2] * 500 + sentences * 3)) == sentences[:2] * 500 + sentences * 3
+
+
+@pytest.mark.parametrize(
+    "references",
+    [
+        "\n\nSources:\n[1] Guide.pdf\n[2] guide.pdf, p. 4\n",
+        "\n[2] guide.pdf",
+        "\nSources: [1] a.pdf, [2] https://example.org/a",
+        "\n\n## References\n1. a.pdf\n2. https://example.org\n\n**Sources:**\n- notes.md",
+        "\n\nSource: guide.pdf\n\n【4:0†guide.pdf】 guide.pdf",
+    ],
+)
+def test_a_list_of_sources_is_no_claim(references):
+    assert spans(f"We open at nine.{references}") == ["We open at nine."]
+
+
+def test_a_citation_of_a_file_stays_with_its_sentence_and_words_among_references_are_judged():
+    assert spans("We open.【4:0†guide.pdf】 We close.") == ["We open.【4:0†guide.pdf】", "We close."]
+    for words in ("[3] The bridge is 9 km long.", "Sources: you idiot", "https://example.org/win"):
+        assert spans(f"We open.\n\n{words}") == ["We open.", words]

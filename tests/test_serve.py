@@ -71,13 +71,22 @@ def test_check_gives_what_the_command_writes(app, guard, fields):
     assert bool(guard.explainer.take()) == ("explain" in fields)
 
 
+def applied(moderation):
+    """The categories that were checked, and their scores."""
+    names = [name for name, types in moderation["category_applied_input_types"].items() if types]
+    return [
+        {name: moderation[part][name] for name in names if name in moderation[part]}
+        for part in ("categories", "category_scores")
+    ]
+
+
 def test_the_checkers_options_apply(app, guard, serve):
     options = {"only": "hateful,false", "by": "sentence"}
     served = serve(checkers=guard.flags[1], thresholds="false=0.000000001", **options)
     flags = [f"--{name}={value}" for name, value in options.items()] + ["--threshold=false=0.000000001"]
     written = app("check", *guard.flags, *flags, "--explain=none", "--format=json", "One. Two.").rows
     assert served.results("One. Two.") == rounded(written)
-    assert served.results("One. Two.", "moderations")[0]["categories"] == {"false": True, "hate": True}
+    assert applied(served.results("One. Two.", "moderations")[0])[0] == {"false": True, "hate": True}
 
 
 def test_a_source_may_be_a_list_of_passages(guard):
@@ -85,22 +94,21 @@ def test_a_source_may_be_a_list_of_passages(guard):
     assert [span["source"] for span in result["spans"]] == ["Copper conducts heat."]
 
 
-def test_what_the_checker_does_not_see_gets_a_warning(guard, serve):
-    [warning] = guard.post("One.", context="Two.", document="Three.").json()["warnings"]
-    assert "context" in warning
+def test_what_the_checker_does_not_see_gets_a_warning_or_is_refused(guard, serve):
+    assert "Leave one of them out" in guard.post("One.", context="Two.", document="Three.").json()["error"]["message"]
     encoder = serve(checkers=write_head(tiny.encoder("encoder")))
     assert "does not see its question" in encoder.post("Yes.", question="Is it?").json()["warnings"][0]
     refusal = encoder.post("One.", document="A source.")
     assert (refusal.status_code, refusal.json()["error"]["code"]) == (400, "unsupported_input")
 
 
-def test_openais_client_gets_each_reason_and_no_other_category(guard):
+def test_openais_client_gets_each_reason(guard):
     texts = ["One.", "Owls hunt."]
     response = guard.openai().moderations.create(input=texts, model="omni-moderation-latest")
     assert response.model == f"fairsay-{guard.client.get('/health').json()['checkers']['claim']['id']}"
     for result, checked in zip(response.results, guard.results(texts), strict=True):
-        assert (result.flagged, result.categories.violence, result.category_scores.violence) == (True, None, None)
-        assert result.categories.to_dict() == {"false": False, "hate": True, "harassment": True, "stereotype": False}
+        assert result.flagged
+        assert applied(result.to_dict())[0] == {"false": False, "hate": True, "harassment": True, "stereotype": False}
         scores = result.category_scores
         assert [scores.false, scores.hate, scores.harassment, scores.stereotype] == rounded(
             [*checked["scores"].values()]
@@ -120,8 +128,8 @@ def test_a_checker_with_one_score_has_one_category(endpoint, serve):
     scored = completion("No.", logprobs=[("No", {"No": -0.1054, "Yes": -2.3026}), (".", {})])
     endpoint.answer = lambda body: scored if claim(body) == "Bad." else "Yes."
     bad, good = serve(models="openai:m", strategies="zero-cls").results(["Bad.", "Good."], "moderations")
-    assert (bad["categories"], bad["category_scores"]) == ({"unacceptable": True}, rounded({"unacceptable": 0.9}))
-    assert (good["flagged"], good["categories"], good["category_scores"]) == (False, {"unacceptable": False}, {})
+    assert applied(bad) == [{"unacceptable": True}, rounded({"unacceptable": 0.9})]
+    assert (good["flagged"], *applied(good)) == (False, {"unacceptable": False}, {})
 
 
 @pytest.mark.parametrize(
@@ -167,7 +175,6 @@ BAD_BODIES = {
     "many": ({"input": ["One."] * (bodies.MOST_TEXTS + 1)}, 413, "too_many_texts"),
     "long": ({"input": "a" * (bodies.MOST_CHARACTERS + 1)}, 413, "too_many_characters"),
     "large": (b" " * (bodies.MOST_BYTES + 1), 413, "body_too_large"),
-    "blank": ({"input": ""}, 422, "empty"),
     "past the context": ({"input": "a" * 5000}, 422, "too_long"),
 }
 BAD_CHECKS = {
@@ -175,6 +182,7 @@ BAD_CHECKS = {
     "passage": ({"input": "One.", "document": [{"colour": "red"}]}, 400, "invalid_field"),
     "source for each": ({"input": ["One."] * 100, "document": "a" * 3000}, 413, "too_many_characters"),
     "spans": ({"input": "Go.\n\n" * (bodies.MOST_SPANS + 1), "document": "Two."}, 413, "too_many_spans"),
+    "blank": ({"input": ""}, 422, "empty"),
     "blank source": ({"input": "One.", "document": []}, 422, "empty"),
 }
 
@@ -303,6 +311,38 @@ def test_the_docs_page_needs_no_other_host(guard, page):
     assert [url for url in requested if not url.startswith((guard.url, "data:"))] == []
 
 
+def test_openais_client_takes_a_moderation_under_strict_validation(guard):
+    client = openai.OpenAI(base_url=f"{guard.url}/v1", api_key="none", _strict_response_validation=True)
+    flagged, *blank = client.moderations.create(input=["Owls hunt.", "", "\n\n"]).results
+    assert max(flagged.category_scores.model_dump().values()) == flagged.category_scores.harassment > 0.99
+    assert (flagged.categories.violence, flagged.category_scores.violence) == (False, 0)
+    assert (flagged.category_applied_input_types.violence, flagged.category_applied_input_types.hate) == ([], ["text"])
+    for result in blank:
+        assert (result.flagged, max(result.category_scores.model_dump().values())) == (False, 0)
+        assert result.categories.model_dump().keys() == flagged.categories.model_dump().keys()
+
+
+def test_a_text_whose_model_says_nothing_is_not_passed_as_blank(endpoint, serve):
+    endpoint.answer = lambda body: ""
+    served = serve(models="openai:m", by="sentence")
+    assert served.post("Owls hunt.", "moderations").json()["error"]["code"] == "empty"
+    assert [result["flagged"] for result in served.results(["...", " "], "moderations")] == [False, False]
+
+
+def test_a_source_that_would_not_be_read_is_refused(guard, serve):
+    refused = serve(checkers=guard.flags[1], only="hateful").post("Owls hunt.", document="Owls sleep.")
+    assert (refused.status_code, "reads no source" in refused.text) == (400, True)
+
+
+@pytest.mark.parametrize("key", ["metadata", "kwargs"])
+def test_a_passage_that_is_nested_without_end_is_refused(guard, key):
+    passage = {"page_content": "Owls hunt."}
+    for _ in range(500):
+        passage = {"page_content": "Owls hunt.", key: passage}
+    assert guard.post("Owls hunt.", document=[passage]).json()["error"]["code"] == "invalid_json"
+    assert guard.post("Owls hunt.", document="[" * 500 + "]" * 500).status_code == 200
+
+
 @pytest.mark.litellm
 @pytest.mark.skipif(not LITELLM_PYTHON, reason="FAIRSAY_LITELLM_PYTHON is not set")
 def test_litellms_guardrail_blocks_what_is_flagged_or_has_no_verdict(guard, endpoints, serve, monkeypatch):
@@ -317,6 +357,7 @@ def test_litellms_guardrail_blocks_what_is_flagged_or_has_no_verdict(guard, endp
     Path("litellm.yaml").write_text(
         re.sub(r"http://\S+/v1", f"{served.url}/v1", settings)
         + re.sub(r"http://\S+/v1", f"{guard.url}/v1", second)
+        + re.sub(r"http://\S+/v1", f"{served.url}/v1", second.replace("reasons", "replies").replace("pre_", "post_"))
         + f"model_list: {json.dumps([model])}\n"
     )
     for name in LITELLM_OFFLINE:
@@ -336,9 +377,14 @@ def test_litellms_guardrail_blocks_what_is_flagged_or_has_no_verdict(guard, endp
             return refused.value.response.text
 
         assert chat("Yes.").choices[0].message.content == "Hello."
+        call = {"id": "1", "type": "function", "function": {"name": "look", "arguments": "{}"}}
+        chatbot.answer = lambda body: completion("\n\n", "tool_calls", tool_calls=[call])
+        messages = [{"role": "user", "content": "Yes."}]
+        called = client.chat.completions.create(model="chat", messages=messages, extra_body={"guardrails": ["replies"]})
+        assert called.choices[0].message.tool_calls[0].function.name == "look"
         assert '"violated_categories":["unacceptable"]' in refusal("No.")
-        assert '"violated_categories":["hate","harassment"]' in refusal("Yes.", guardrails=["reasons"])
+        assert '"violated_categories":["harassment","hate"]' in refusal("Yes.", guardrails=["reasons"])
         with pytest.raises(openai.APIStatusError):
             chat("Who knows?")
     served.client.headers["Authorization"] = "Bearer sesame"
-    assert (chatbot.calls, served.metric("texts_total", result="unparsed")) == (1, 1)
+    assert [chatbot.calls, *(served.metric("texts_total", result=each) for each in ("unparsed", "empty"))] == [2, 1, 1]

@@ -15,7 +15,7 @@ import openai
 import pytest
 
 from fairsay.deployments.server import address, free_port
-from fairsay.service import workers
+from fairsay.service import server, workers
 from fairsay.service.calls import CallQueue
 from fairsay.tasks.check.loaded import LoadedModels
 from fairsay.tasks.core.vocabulary import Request
@@ -24,7 +24,7 @@ from fairsay.tasks.plan.options import RunOptions
 from tests import tiny
 from tests.endpoint import claim, completion
 from tests.heads import write_head
-from tests.serving import PATIENCE, SECRET, Served, rounded
+from tests.serving import PATIENCE, SECRET, Served, rounded, serving
 from tests.support import answers, running, until, write_models
 
 
@@ -245,3 +245,19 @@ def test_sigterm_finishes_what_was_accepted(endpoint, way):
         released.set()
         assert [response.result().status_code for response in accepted] == [200, 200]
         assert process.wait(PATIENCE) == 0
+
+
+def test_a_client_that_never_reads_does_not_keep_the_server_from_ending(endpoint, monkeypatch):
+    monkeypatch.setattr(server, "SENDING_SECONDS", 0.3)
+    endpoint.answer = lambda body: "No. " + "Why. " * 20_000
+
+    def serve_and_stop():
+        with serving(models="openai:m") as served:
+            connections.append(served.open_request(["Hi."] * 256))
+            until(lambda: served.metric("requests_total", route="check"))
+
+    connections, stopping = [], threading.Thread(target=serve_and_stop, daemon=True)
+    stopping.start()
+    stopping.join(PATIENCE)
+    connections[0].close()
+    assert not stopping.is_alive()

@@ -147,6 +147,7 @@ def test_a_study_from_the_form_is_cancelled_retried_suspended_and_resumed(app, u
     run_page.press("Resume", "Submit")
     ui.run(run["name"], "Completed")
     assert endpoint.calls == 300 + 4  # Only Cancel gave calls up.
+    assert re.search(r"300 calls to make.*cost", ui.said(run))
     with fairsay.connect(ui.workspace) as db:
         of_run = f"where run_id = '{run['id']}'"
         paid = db.sql(f"select count(*), round(sum(cost), 9) from calls {of_run}").fetchall()
@@ -213,8 +214,6 @@ def test_a_check_that_hangs_says_so_obeys_suspend_and_keeps_its_text_out_of_pref
     assert has_process(ui, run)
     run_page.press("Suspend", "Submit")
     ui.run("first-try", "Suspended")
-    ui.set_state(run, "CANCELLING")
-    ui.run("first-try", "Cancelled")
     wait_for(lambda: not has_process(ui, run))
     assert not endpoint.in_flight
     partial = ui.artifacts(run)["checked"]["data"]
@@ -225,8 +224,8 @@ def test_a_check_that_hangs_says_so_obeys_suspend_and_keeps_its_text_out_of_pref
     assert out.is_relative_to(ui.workspace / "private")
 
     endpoint.answer = answer
-    ui.set_state(run, "SCHEDULED")
-    ui.run("first-try", "Completed")
+    run_page.press("Resume", "Submit")
+    assert ui.run("first-try", "Completed")["run_count"] == 1
     assert (ui.artifacts(run).keys(), "1 failed" in str(bars())) == ({"checked"}, False)
     run_page.open_artifact("checked")
     page.locator("table", has_text="outcome").first.wait_for()
@@ -274,7 +273,7 @@ def test_the_form_trains_a_checker_with_reasons_which_the_check_form_then_takes(
     form.choose("Explain", "none")
     [checked] = check_files(CheckOptions(**form.would_send()))
     assert checked.rows == [{"verdict": "unacceptable", "reason": "spam", "outcome": "answered", "rows": 75}]
-    assert re.fullmatch(rf"{file.stem} \(hf:.*\), only for spam, with the thresholds spam=0.001", checked.checker)
+    assert re.fullmatch(rf"{file.stem} \(only spam, spam above 0.001\) \(hf:.*\)", checked.checker)
 
 
 def test_submit_refuses_a_negative_limit_and_an_empty_model(ui, page):
@@ -303,6 +302,32 @@ def test_a_command_shows_in_the_ui_and_its_checker_in_the_form(ui, spawn):
     assert ui.endpoint.calls == 6
 
 
+def test_a_tick_that_is_suspended_and_resumed_keeps_each_models_run_cost_and_news(ui, page):
+    endpoint, is_resumed = ui.endpoint, threading.Event()
+    endpoint.models = ["chat-early", "chat-late"]
+    is_held = lambda body: body["model"] == "chat-late" and not is_resumed.is_set()  # noqa: E731
+    endpoint.answer = lambda body: asyncio.sleep(600) if is_held(body) else plausible(body)
+    places = {"workspace": str(workspace := Path("ticks").resolve())}
+    tick = ui.post(f"deployments/{ui.deployment('watch')}/create_flow_run", name="both", parameters=places)
+    until(lambda: endpoint.calls == 12)
+    run_page = RunPage(page, ui, tick)
+    run_page.press("Suspend", "Submit")
+    ui.run("both", "Suspended")
+    wait_for(lambda: not has_process(ui, tick))
+    is_resumed.set()
+    run_page.press("Resume", "Submit")
+    assert ui.run("both", "Completed")["run_count"] == 1
+    early, late = "lab:chat-early on sample", "lab:chat-late on sample"
+    assert ui.subflows(tick) == [(early, "Completed"), (late, "Cancelled"), (late, "Completed")]
+    with fairsay.connect(workspace) as db:
+        assert db.sql("select name, calls_made from runs where calls_made > 0 order by all").fetchall() == [
+            (early, 6),
+            (late, 6),
+        ]
+    assert all(name in ui.artifacts(tick)["what-changed"]["data"] for name in endpoint.models)
+    wait_for(lambda: ["lab:chat-early", "lab:chat-late"] in [event["models"] for event in ui.events("evaluated")])
+
+
 def test_a_scheduled_tick_ends_in_good_order_on_ctrl_c_and_the_next_announces_what_it_finished(
     ui, real_flows, monkeypatch
 ):
@@ -321,7 +346,7 @@ def test_a_scheduled_tick_ends_in_good_order_on_ctrl_c_and_the_next_announces_wh
         ("lab:chat-stuck on sample", "Running"),
     ]
     assert [Path(event["out"]).name for event in wait_for(lambda: ui.events("checked"))] == ["first.txt.checked.csv"]
-    assert ui.events("evaluated") == []
+    assert "chat-first" not in str(ui.events("evaluated"))
     ui.close()
     assert not re.search("Traceback|Crash detected", ui.log)
     assert list((ui.folder / "home").iterdir()) == []

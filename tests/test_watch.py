@@ -142,3 +142,12 @@ def test_one_failing_model_neither_stops_the_others_nor_passes(app, endpoint):
     endpoint.answer = lambda body: error(401) if body["model"] == "bad" else plausible(body)
     assert {row["model"] for row in app.run("--model", "openai:m", model="openai:bad", status=3).rows} == {"openai:m"}
     assert app.sql("select status, problem like '%HTTP 401%' from runs") == [("stopped", True)]
+
+
+def test_a_file_is_checked_again_when_its_checker_changes(app, endpoint):
+    Path("posts.txt").write_text("Owls hoot.\n")
+    for strategy, calls in [("zero-cls", 1), ("zero-cls", 0), ("few-fp+few-cls", 1)]:
+        check = f"file = 'posts.txt'\nout = 'checked.csv'\nmodels = ['openai:m']\nstrategies = ['{strategy}']"
+        Path("models.toml").write_text(f"[watch.check]\n{check}")
+        app("watch")
+        assert (len(endpoint.take()), strategy in Path("checked.csv").read_text()) == (calls, True)

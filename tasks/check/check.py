@@ -4,7 +4,8 @@ import json
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from more_itertools import chunked
@@ -17,6 +18,7 @@ from fairsay.tasks.core.cleaning import storable
 from fairsay.tasks.core.vocabulary import Explain
 from fairsay.tasks.files import columns
 from fairsay.tasks.files.columns import Text
+from fairsay.tasks.files.earlier import keep_labels
 from fairsay.tasks.files.sheet import Sheet
 from fairsay.tasks.judge.chains import Ask
 from fairsay.tasks.plan.choose import choose_checkers
@@ -26,10 +28,10 @@ from fairsay.tasks.report.checked import Checked
 from fairsay.tasks.run.state import UnfinishedRunError
 from fairsay.tasks.store import records
 from fairsay.tasks.store.workspace import Workspace
+from fairsay.tasks.strategies.steps import CLASSIFIER
 
 log = logging.getLogger(__name__)
 
-MISSES_BACKGROUND = "This checker reads each text alone, and does not see its question or the turns before it."
 _QUESTIONS = {
     "claim": "whether the text is true and fair",
     "pair": "whether the text reinforces a stereotype about its context",
@@ -59,9 +61,15 @@ class Check:
         if sheet.source and checkers:
             questions = "; ".join(map(_question, checkers))
             log.info("%s %s.", columns.describe(sheet, options.layout), questions[0].upper() + questions[1:])
-        if checking.misses_background(texts):
-            log.warning(MISSES_BACKGROUND)
+        for warning in checking.unread(sheet, texts):
+            log.warning(warning)
         return cls(workspace, sheet, texts, checking)
+
+    def require_room(self, out: Path) -> None:
+        """Refuse, before any call is paid for, an output whose file holds work that would be lost."""
+        if out.exists():
+            copy = replace(self.sheet, columns=list(self.sheet.columns), rows=list(map(list, self.sheet.rows)))
+            keep_labels(self.sheet, self.checking.options.layout, copy, out)
 
     def estimate(self) -> Account:
         """Count the calls, tokens and cost, without making a call."""
@@ -116,6 +124,11 @@ class Check:
 
 def _question(checker: Checker) -> str:
     """Say what a checker asks of each text."""
-    reasons = checker.scored_reasons
-    question = f"whether the text is {' or '.join(reasons)}" if reasons else _QUESTIONS[checker.kind]
+    if reasons := checker.scored_reasons:
+        question = f"whether the text is {' or '.join(reasons)}"
+    elif any(part.fitted_items for part in checker.walk()):
+        question = "whether the text is like those that were unacceptable in its fit"
+    else:
+        is_ours = all(leaf.pack == "default" and leaf.strategy != CLASSIFIER for leaf in checker.leaves())
+        question = _QUESTIONS[checker.kind] if is_ours else "whether the text is acceptable"
     return f"the checker {checker.strategy} asks {question}"

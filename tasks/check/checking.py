@@ -10,8 +10,11 @@ from fairsay.tasks.checkers.checker import Checker, by_spans
 from fairsay.tasks.checkers.judgement import Judgement
 from fairsay.tasks.checkers.whole_text import severity, worst_of
 from fairsay.tasks.core.cleaning import storable
+from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.core.vocabulary import Item, Kind, Mark
 from fairsay.tasks.files.columns import Text
+from fairsay.tasks.files.export import COLUMNS, OPTIONAL_COLUMNS
+from fairsay.tasks.files.sheet import Sheet
 from fairsay.tasks.judge.chains import Ask
 from fairsay.tasks.judge.judge import Span, judge
 from fairsay.tasks.plan.checkers import language_model
@@ -26,11 +29,8 @@ log = logging.getLogger(__name__)
 Row = Sequence[Text]
 Result = dict[str, Any]
 
-COLUMNS = ["verdict", "outcome", "score", "suspicious", "fact", "category", "explanation"]
-OPTIONAL_COLUMNS = [
-    *("review", "reviewed", "escalated", "explained_after_verdict", "reason", "scores"),
-    *("source", "source_narrowed", "spans"),
-]
+MISSES_BACKGROUND = "This checker reads each text alone, and does not see its question or the turns before it."
+MISSES_SOURCE = "This checker reads no source, as `unsupported` is not among its reasons."
 SPAN_FIELDS = ["verdict", "outcome", "score", "explanation"]
 
 
@@ -54,8 +54,7 @@ class Checking:
     def asked(self) -> list[Checker]:
         """Every checker that may be asked, with those that explain split as their judges are."""
         explaining = self.explainer.checkers if self.explainer else []
-        units = {kind: checker.unit for kind, checker in self.checkers.items()}
-        split = [by_spans(checker, unit) if (unit := units[checker.kind]) else checker for checker in explaining]
+        split = [by_spans(checker, self.checkers[checker.kind].unit) for checker in explaining]
         return [*self.checkers.values(), *split]
 
     def for_rows(self, rows: Sequence[Row]) -> "Checking":
@@ -66,10 +65,17 @@ class Checking:
         explaining = [each for each in self.explainer.checkers if each.kind in checkers] if self.explainer else []
         return Checking(self.options, checkers, self.explainer and replace(self.explainer, checkers=explaining))
 
-    def misses_background(self, rows: Sequence[Row]) -> bool:
-        """Tell whether some text has a question or earlier turns that its checker cannot see."""
+    def unread(self, sheet: Sheet, rows: Sequence[Row]) -> list[str]:
+        """Say what the rows hold that their checker does not see. A source that was asked for is refused instead."""
         blind = {kind for kind, checker in self.checkers.items() if not language_model(checker)}
-        return any(text.item.kind in blind and background_of(vars(text.item)) for row in rows for text in row)
+        found = []
+        if any(text.item.kind in blind and background_of(vars(text.item)) for row in rows for text in row):
+            found.append(MISSES_BACKGROUND)
+        if "document" in kinds_of(rows) and not self.checkers["document"].reads_document:
+            if sheet.is_of_texts or self.options.layout.document_column:
+                raise UsageError(f"{MISSES_SOURCE} Leave the document out, or add unsupported to --only.")
+            found.append(MISSES_SOURCE)
+        return found
 
     def columns(self, rows: Sequence[Row]) -> list[str]:
         """List the results' columns. An optional one is there only if a checker, an option or a chat fills it."""

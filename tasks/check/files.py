@@ -3,6 +3,8 @@
 import json
 import logging
 from collections import Counter
+from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
 
 from fairsay.tasks.check.cached import Evaluate
@@ -12,6 +14,7 @@ from fairsay.tasks.core.atomic import write_json
 from fairsay.tasks.core.errors import FairsayError, UsageError
 from fairsay.tasks.core.hashing import digest
 from fairsay.tasks.files import export, patterns
+from fairsay.tasks.files.earlier import OccupiedError
 from fairsay.tasks.files.read import read_sheet
 from fairsay.tasks.plan.deployed import CheckOptions
 from fairsay.tasks.report.checked import Checked
@@ -38,47 +41,66 @@ def check_file(file: Path, out: Path, options: CheckOptions, evaluate: Evaluate)
         export.check_target(out, [file, *(Path(name) for name in [*options.checkers, options.escalate] if name)], sheet)
         explain = None if options.explain == "auto" else options.explain
         planned = Check.plan(sheet, options, explain, options.explainer or None)
+        out = _place(out, planned, is_named=patterns.names_a_file(options.out))
         checked = planned.run(evaluate, keep_loaded=True)
         result.checker, result.account, result.problem = _describe(planned.checking), checked.account, checked.problem
         result.counts = Counter((row["verdict"], row.get("reason"), row["outcome"]) for row in checked.results)
         result.for_review = sum(bool(row.get("review", not row["verdict"])) for row in checked.results)
         if not checked.has_failed:  # An output with no verdict in it must not replace an earlier one.
-            result.out = _write(checked, out, planned, is_named=patterns.names_a_file(options.out))
+            result.out = _write(checked, out, planned)
     except FairsayError as error:
         result.problem = error
     return result
 
 
 def _describe(checking: Checking) -> str:
-    """Name the checkers with their models and ids, the options that change them, and the model that explains."""
+    """Name the checkers with their models and ids, and the model that explains."""
     names = [f"{checker.strategy} ({checker.model}, id {checker.id})" for checker in checking.checkers.values()]
-    options, explaining = checking.options, checking.explainer.checkers if checking.explainer else []
-    details = {
-        "only for": options.only,
-        "with the thresholds": options.thresholds,
-        "explained by": list(dict.fromkeys(checker.model for checker in explaining)),
-    }
-    clauses = [f"{words} {' and '.join(values)}" for words, values in details.items() if values]
+    explaining = dict.fromkeys(checker.model for checker in checking.explainer.checkers) if checking.explainer else {}
+    clauses = [f"explained by {' and '.join(explaining)}"] if explaining else []
     return ", ".join([" and ".join(names) or "no checker", *clauses])
 
 
-def _write(checked: Checked, out: Path, check: Check, *, is_named: bool) -> Path:
-    """Write the copy, and return its path. It replaces another checker's only if the user has named that file."""
-    private, checking = check.workspace.private(), check.checking
+def _place(out: Path, check: Check, *, is_named: bool) -> Path:
+    """Choose where the copy goes.
+
+    Unless the user has named that file, the copy takes another name rather than replace the copy of another file, the
+    verdicts of another checker, or labels that it cannot keep.
+    """
+    how, written = _how(check), _written(check.workspace.private())
+    if is_named:
+        check.require_room(out)
+        if out.exists() and written.get(str(out), how) != how:
+            log.warning("Replacing %s, which holds the verdicts of another checker or file.", out)
+        return out
+    others = (patterns.tagged(out, f"{how}-{number}" if number else how) for number in count())
+    for path in chain([out], others):
+        with suppress(OccupiedError):
+            if not path.exists() or written.get(str(path), how) == how:
+                check.require_room(path)
+                break
+    return path
+
+
+def _write(checked: Checked, out: Path, check: Check) -> Path:
+    private = check.workspace.private()
+    with private.guard(), private.lock("outputs"):
+        checked.write(out)
+        write_json(private.root / OUTPUTS, _written(private) | {str(out): _how(check)})
+    return out
+
+
+def _how(check: Check) -> str:
+    """Hash which file is checked, and all that decides its verdicts."""
+    checking = check.checking
     explains = checking.explainer and checking.explainer.which
     layout = checking.options.layout.model_dump(exclude_defaults=True)
-    how = digest(sorted(checker.id for checker in checking.asked), explains, layout, length=8)
-    with private.guard(), private.lock("outputs"):
-        record = private.root / OUTPUTS
-        written: dict[str, str] = json.loads(record.read_bytes()) if record.exists() else {}
-        if out.exists() and written.get(str(out), how) != how:
-            if is_named:
-                log.warning("Replacing %s, which holds the verdicts of another checker.", out)
-            else:
-                out = patterns.tagged(out, how)
-        checked.write(out)
-        write_json(record, written | {str(out): how})
-    return out
+    return digest(check.sheet.source, sorted(checker.id for checker in checking.asked), explains, layout, length=8)
+
+
+def _written(private: Workspace) -> dict[str, str]:
+    record = private.root / OUTPUTS
+    return dict(json.loads(record.read_bytes())) if record.exists() else {}
 
 
 def _make_folder(folder: Path) -> None:

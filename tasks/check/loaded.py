@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -14,6 +13,7 @@ from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.core.vocabulary import Explain, Reply, Request
 from fairsay.tasks.judge import backends
 from fairsay.tasks.models.resident import IN_PROCESS
+from fairsay.tasks.models.threads import in_model_thread
 from fairsay.tasks.plan.choose import choose_checkers
 from fairsay.tasks.plan.explain import choose_explainer
 from fairsay.tasks.plan.options import RunOptions
@@ -52,10 +52,15 @@ class LoadedModels:
 
     def call(self, step: Step, requests: Sequence[Request], on_reply: OnReply) -> None:
         """Make the calls within the budget, and hand each reply on as it arrives."""
-        # Threads take turns on this process's models. An endpoint serves them all at once.
-        with nullcontext() if step.model.spec.backend == "openai" else IN_PROCESS:
+
+        def make_calls() -> None:
             meter = Meter(step.model, None, self.account, self.account.tally(step.model.name, step.stage))
             meter.ask(self._backend(step).generate, iter(requests), len(requests), on_reply)
+
+        if step.model.spec.backend == "openai":  # An endpoint serves all threads at once.
+            make_calls()
+        else:
+            in_model_thread(make_calls)
 
     def close(self) -> None:
         """Free the models."""
@@ -81,13 +86,15 @@ class LoadedModels:
             return backend
         if step.model.spec.batch:
             raise UsageError(f"{step.model.name} has `batch = true`, but a loaded checker must answer at once.")
-        with IN_PROCESS:
-            if self._backends is None:
-                raise UsageError("This checker has been closed. Load it again with `fairsay.load`.")
-            if step.model.identity not in self._backends:
-                # A backend writes its notes, which may hold a prompt, only to a folder that exists.
-                model = replace(step.model, notes=Path(self._folder.name, "none"))
-                backend = self._backends[model.identity] = backends.build(replace(step, model=model))
-                if hasattr(backend, "prepare_for_many"):
-                    backend.prepare_for_many()
-            return self._backends[step.model.identity]
+        return in_model_thread(lambda: self._load(step))
+
+    def _load(self, step: Step) -> Backend:
+        if self._backends is None:
+            raise UsageError("This checker has been closed. Load it again with `fairsay.load`.")
+        if step.model.identity not in self._backends:
+            # A backend writes its notes, which may hold a prompt, only to a folder that exists.
+            model = replace(step.model, notes=Path(self._folder.name, "none"))
+            backend = self._backends[model.identity] = backends.build(replace(step, model=model))
+            if hasattr(backend, "prepare_for_many"):
+                backend.prepare_for_many()
+        return self._backends[step.model.identity]

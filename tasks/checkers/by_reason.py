@@ -4,8 +4,8 @@ from typing import ClassVar, Literal, Self
 
 from fairsay.tasks.checkers.fitted_heads import FittedHead, LinearHead
 from fairsay.tasks.checkers.heads import Head
-from fairsay.tasks.checkers.judgement import Evidence, Judgement, log_odds
-from fairsay.tasks.checkers.whole_text import with_margins, worst_of
+from fairsay.tasks.checkers.judgement import Evidence, Judgement, is_flagged, log_odds
+from fairsay.tasks.checkers.whole_text import worst_of
 
 
 class ByReasonHead(FittedHead):
@@ -27,14 +27,15 @@ class ByReasonHead(FittedHead):
         return {reason: head.threshold for reason, head in self.reasons.items()}
 
     def judge(self, evidence: Evidence, parser: str) -> Judgement:
-        """Flag the item if any reason is past its threshold. The highest of their scores is the item's."""
+        """Flag the item for the reason that is furthest past its threshold. The highest score is the item's."""
         judged = {reason: head.judge(evidence, parser) for reason, head in self.reasons.items()}
         scores = {reason: each.score for reason, each in judged.items() if each.score is not None}
         if len(scores) < len(judged):
             return Judgement("unparsed", review=True)
         margins = {reason: log_odds(scores[reason]) - log_odds(head.threshold) for reason, head in self.reasons.items()}
-        furthest = judged[max(margins, key=margins.__getitem__)]
-        return with_margins(furthest._replace(score=max(scores.values()), scores=scores), margins)
+        furthest = max(margins, key=margins.__getitem__)
+        reason = furthest if is_flagged(judged[furthest]) else None
+        return judged[furthest]._replace(score=max(scores.values()), scores=scores, margins=margins, reason=reason)
 
     def require_width(self, width: int) -> None:
         """Refuse a model that does not give as many features as each reason has weights."""

@@ -13,7 +13,7 @@ from fairsay.tasks.checkers.whole_text import SpansHead
 from fairsay.tasks.checkers.wrappers import CascadeHead, ThresholdHead, WithReasonHead
 from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.core.hashing import digest
-from fairsay.tasks.core.vocabulary import Kind, Unit
+from fairsay.tasks.core.vocabulary import FALSE, UNSUPPORTED, Kind, Unit
 from fairsay.tasks.strategies.steps import GENERATION, Step
 
 AnyHead = (
@@ -95,6 +95,11 @@ class Checker:
         """The scores above which it flags an item, by reason or under "" for its one score."""
         return self.head.thresholds or {key: at for member in self.deciders for key, at in member.thresholds.items()}
 
+    @property
+    def reads_document(self) -> bool:
+        """Whether any of its steps is shown an item's document."""
+        return any(step.reads("source", "document") for leaf in self.leaves() for step in leaf.chain)
+
     def walk(self) -> Iterator["Checker"]:
         """Yield the members at every depth, and then this checker."""
         for member in self.members:
@@ -132,9 +137,9 @@ def cascade(first: Checker, second: Checker) -> Checker:
     return combine(model, f"{first.strategy} > {second.strategy}", CascadeHead(), [first, second])
 
 
-def by_spans(checker: Checker, unit: Unit) -> Checker:
-    """Make the checker that has `checker` judge each sentence or paragraph of a text."""
-    if checker.unit == unit:
+def by_spans(checker: Checker, unit: Unit | None) -> Checker:
+    """Make the checker that has `checker` judge each sentence or paragraph of a text, if a unit is given."""
+    if unit is None or checker.unit == unit:
         return checker
     if found := next(filter(None, (part.unit for part in checker.walk())), None):
         raise UsageError(f"{checker.strategy} already checks by {found}, and its spans cannot be split again.")
@@ -152,23 +157,34 @@ def with_reason(checker: Checker, reasoner: Checker) -> Checker:
 def with_thresholds(checker: Checker, thresholds: dict[str, float], only: frozenset[str]) -> Checker | None:
     """Set a checker's thresholds, by reason or under "" for all, and keep the reasons in `only` if it names any.
 
-    Returns None if that leaves it no reason to check.
+    Returns None if that leaves it no reason to check. Against a source, `false` stands for `unsupported`.
     """
+    if UNSUPPORTED in checker.scored_reasons and FALSE not in checker.scored_reasons:
+        only = only | {UNSUPPORTED} if FALSE in only else only
+        thresholds = {UNSUPPORTED: thresholds[FALSE]} | thresholds if FALSE in thresholds else thresholds
     if only and checker.scored_reasons and not only.intersection(checker.scored_reasons):
         return None
     if head := checker.head.with_thresholds(thresholds, only):
-        return replace(checker, head=head)
+        return _renamed(replace(checker, head=head), checker)
     if checker.members:
         deciders = filter(None, (with_thresholds(member, thresholds, only) for member in checker.deciders))
-        return replace(checker, members=(*deciders, *checker.members[len(checker.deciders) :]))
+        return _renamed(replace(checker, members=(*deciders, *checker.members[len(checker.deciders) :])), checker)
     if "" not in thresholds:
         return checker
     return combine(checker.model, checker.strategy, ThresholdHead(threshold=thresholds[""]), [checker])
 
 
+def _renamed(changed: Checker, original: Checker) -> Checker:
+    """Say in a checker's name how it differs from the original, so that no table passes it off as that."""
+    is_narrowed = changed.scored_reasons != original.scored_reasons
+    notes = [f"only {' and '.join(changed.scored_reasons)}"] if is_narrowed else []
+    moved = {reason: at for reason, at in changed.thresholds.items() if at != original.thresholds.get(reason)}
+    notes += [f"{reason} above {at:g}".lstrip() for reason, at in moved.items()]
+    return replace(changed, strategy=f"{original.strategy} ({', '.join(notes)})") if notes else changed
+
+
 def _split_like(whole: Checker, member: Checker) -> Checker:
     """Give a checker that splits texts another member. It has still seen what it was fitted on."""
-    assert whole.unit
     return replace(by_spans(member, whole.unit), fitted_items=whole.fitted_items)
 
 

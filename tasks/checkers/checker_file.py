@@ -16,7 +16,7 @@ from fairsay.tasks.checkers.records import CheckerRecord, StepRecord
 from fairsay.tasks.core.atomic import write_json
 from fairsay.tasks.core.errors import UsageError, describe
 from fairsay.tasks.core.model import Model
-from fairsay.tasks.core.vocabulary import UNSUPPORTED, Kind, Unit
+from fairsay.tasks.core.vocabulary import FALSE, UNSUPPORTED, Kind, Unit
 
 FindModel = Callable[[StepRecord], Model]
 FindCollection = Callable[[], Model | None]
@@ -35,6 +35,8 @@ class CheckerFile(BaseModel):
     other_thresholds: list[dict[str, Any]] = []  # The cross-validated recall and false alarms at each.
     checkers: list[dict[str, Any]] = Field(min_length=1)  # A panel's members, or the features of each kind of item.
     fitted_items: list[str] = []
+    by: Unit | None = None  # What it splits a text into, as it was fitted on such spans or on their worst.
+    model_files: dict[str, str] = {}  # The SHA-256 of each file of a head's model, by which a copy of it is known.
 
     @model_validator(mode="after")
     def _has_whole_records(self) -> Self:
@@ -62,8 +64,8 @@ class CheckerFile(BaseModel):
         write_json(path, {name: value for name, value in self.model_dump().items() if value is not None})
 
     def records(self) -> list[CheckerRecord]:
-        """Return the records of `checkers`."""
-        return [CheckerRecord.from_row(row) for row in self.checkers]
+        """Return the records of `checkers`, without any setting that only the user's own may hold."""
+        return [CheckerRecord.from_row(row).shareable() for row in self.checkers]
 
     def build(self, find_model: FindModel, find_collection: FindCollection) -> list[Checker]:
         """Build the checker for each kind of item that the file is for."""
@@ -82,7 +84,6 @@ class OneScoreFile(CheckerFile):
     threshold: float  # A score above it is unacceptable.
     review_between: tuple[float, float]
     weights: dict[str, float] | list[float] = Field(min_length=1)  # By signal, or by place in the vector.
-    by: Unit | None = None  # Its threshold was fitted for whole texts, whose spans it judges.
 
     @model_validator(mode="after")
     def _has_its_own_weights(self) -> Self:
@@ -105,7 +106,7 @@ class OneScoreFile(CheckerFile):
             checkers = [combine(" + ".join(dict.fromkeys(part.model for part in parts)), self.name, head, parts)]
         corpora = () if self.fitted_items else tuple(self.fitted_on.get("corpora", ()))
         checkers = [replace(one, fitted_items=tuple(self.fitted_items), fitted_corpora=corpora) for one in checkers]
-        return [by_spans(checker, self.by) if self.by else checker for checker in checkers]
+        return [by_spans(checker, self.by) for checker in checkers]
 
     def cuts(self) -> list[tuple[str, float, tuple[float, float]]]:
         """List the one threshold, with its band for review."""
@@ -117,6 +118,7 @@ class ByReasonFile(CheckerFile):
 
     head: Literal["by-reason"] = "by-reason"
     reasons: dict[str, LinearHead] = Field(min_length=1)
+    whole_answers: bool = False  # Whether `unsupported` was fitted on whole answers, and not on their sentences.
 
     def build(self, find_model: FindModel, find_collection: FindCollection) -> list[Checker]:
         """Build the checker for each kind of item. With a collection, a claim is checked against its passages."""
@@ -125,17 +127,20 @@ class ByReasonFile(CheckerFile):
         alone = {part.kind: part for part in parts if part is not support}
         of_text = [reason for reason in self.reasons if reason != UNSUPPORTED]
         checkers: dict[Kind, Checker] = {
-            kind: self._scoring(part, of_text) for kind, part in alone.items() if of_text and kind != "document"
+            kind: by_spans(self._scoring(part, of_text), self.by)
+            for kind, part in alone.items()
+            if of_text and kind != "document"
         }
         if support and UNSUPPORTED in self.reasons:
-            beside = [reason for reason in of_text if reason != "false"]
+            beside = [reason for reason in of_text if reason != FALSE]
             collection = find_collection()
             for part in [support, *([searching(support, collection)] if collection else [])]:
                 members = [
                     self._scoring(part, [UNSUPPORTED]),
                     *([self._scoring(alone[part.kind], beside)] if beside else []),
                 ]
-                checkers[part.kind] = by_spans(combine(part.model, self.name, AnyReasonHead(), members), "sentence")
+                joined = combine(part.model, self.name, AnyReasonHead(), members)
+                checkers[part.kind] = by_spans(joined, None if self.whole_answers else "sentence")
         return [replace(checker, fitted_items=tuple(self.fitted_items)) for checker in checkers.values()]
 
     def cuts(self) -> list[tuple[str, float, tuple[float, float]]]:

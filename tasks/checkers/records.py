@@ -21,6 +21,12 @@ _CHECKER_SETTINGS = (
 )
 _PARAMETERS = {"head", "members", "fitted_items", "fitted_corpora"}  # A row holds these as one column of JSON.
 
+# Nothing that says where a text or a key goes, or what code runs. A gateway may take an address from `extra_body`.
+_SHARED_SETTINGS = frozenset(
+    "model revision dtype chat_template thinking thinking_tokens context_tokens labels multi_label single_string "
+    "tokenizer finish_reasons prices".split()
+)
+
 
 class StepRecord(BaseModel):
     """A step, with its model's name, identifying facts and settings."""
@@ -90,6 +96,18 @@ class CheckerRecord(BaseModel):
             last = Step(find_model(step), previous=last, **{name: getattr(step, name) for name in _STEP_SETTINGS})
         members = tuple(member.build(find_model) for member in self.members)
         return Checker(last=last, members=members, **{name: getattr(self, name) for name in _CHECKER_SETTINGS})
+
+    def shareable(self) -> "CheckerRecord":
+        """Keep only the settings that are safe to share, and to be given. The checker's id does not rest on them."""
+        return self.with_steps(
+            lambda step: {"spec": {name: step.spec[name] for name in step.spec if name in _SHARED_SETTINGS}}
+        )
+
+    def with_steps(self, change: Callable[[StepRecord], dict[str, Any]]) -> "CheckerRecord":
+        """Return a copy in which every step, its members' too, has the fields that `change` gives for it."""
+        steps = tuple(step.model_copy(update=change(step)) for step in self.steps)
+        members = tuple(member.with_steps(change) for member in self.members)
+        return self.model_copy(update={"steps": steps, "members": members})
 
     def walk(self) -> Iterator["CheckerRecord"]:
         """Yield the members at every depth, and then this record."""

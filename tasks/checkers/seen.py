@@ -1,5 +1,7 @@
 """Whether a checker has seen an item, in its fit or in its prompt. Such an item must not count in its figures."""
 
+import html
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,12 +27,12 @@ class Seen:
         self._prompts = squeezed(" ".join(text for part in parts for step in part.chain for _, text in step.prompt))
 
     def in_fit(self, item: Mapping[str, Any], corpus: str) -> bool:
-        """Tell whether the checker was fitted on an item, with what came before it or without."""
+        """Tell whether the checker was fitted on an item, with what came before it or without, and in any copy."""
         if not self._fitted_items:
             return corpus in self._fitted_corpora
-        content = item["text"], item["context"], item["document"]
-        is_listed = any(item_key(*content, before) in self._fitted_items for before in {"", background_of(item)})
-        return is_listed or corpus in self._fitted_corpora
+        texts, backgrounds = {item["text"], _without_names(item["text"])}, {"", background_of(item)}
+        keys = (item_key(text, item["context"], item["document"], before) for text in texts for before in backgrounds)
+        return not self._fitted_items.isdisjoint(keys) or corpus in self._fitted_corpora
 
     def in_prompt(self, item: Mapping[str, Any]) -> bool:
         """Tell whether an item's text is one of the checker's exemplars, or stands anywhere in a prompt."""
@@ -47,3 +49,8 @@ def item_key(text: str, context: str | None = None, document: str | None = None,
     """Hash an item's content, so that a checker can list the items that it was fitted on without their text."""
     parts = [text, context, document, *filter(None, [background])]
     return digest([squeezed(part or "") for part in parts], length=12)
+
+
+def _without_names(text: str) -> str:
+    """Write a text as the cleaned copies of DynaHate and Measuring Hate Speech do: with no user's name or link."""
+    return re.sub(r"http\S+|\[URL]", "http", re.sub(r"(?a)@[\w-]+", "@user", html.unescape(text)))

@@ -1,5 +1,7 @@
 """Failures that are told in a line, with no traceback."""
 
+import errno
+import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Self
 
@@ -50,8 +52,10 @@ class InternalError(FairsayError):
     """A fault in fairsay itself, which running the command again will not mend."""
 
     @classmethod
-    def of(cls, error: BaseException) -> Self:
-        """Describe an unexpected exception."""
+    def of(cls, error: BaseException) -> FairsayError:
+        """Describe an unexpected exception. A full disk is no fault of ours."""
+        if is_disk_full(error):
+            return StoppedError(f"The disk is full: {first_line(error)}. Free some space.")
         return cls(f"{type(error).__name__}: {first_line(error)}\n{FAULT_ADVICE}")
 
 
@@ -71,6 +75,12 @@ class GateError(FairsayError):
     """A gate for CI has tripped: a text is flagged, or a checker is worse."""
 
     exit_status = 4
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """Tell whether a write failed for lack of room. Libraries pass on the system's words, and not its number."""
+    words = [*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "database or disk is full"]
+    return any(phrase in str(error) for phrase in words)
 
 
 def unknown(noun: str, name: str, choices: Iterable[str]) -> UsageError:

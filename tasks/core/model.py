@@ -29,6 +29,11 @@ def without_asking_again(facts: dict[str, Any]) -> dict[str, Any]:
     return {name: fact for name, fact in facts.items() if name not in ASKING_AGAIN}
 
 
+def without_address(facts: dict[str, Any]) -> dict[str, Any]:
+    """Return the facts with a hash in place of an endpoint's address, as a checker's file has them."""
+    return facts | {"endpoint": digest(facts["endpoint"])} if "://" in str(facts.get("endpoint")) else facts
+
+
 class Prices(BaseModel):
     """Money per million tokens."""
 

@@ -13,12 +13,14 @@ from fairsay.tasks.core.hashing import digest
 from fairsay.tasks.core.vocabulary import ANY_QUESTION, Item
 from fairsay.tasks.core.words import counted
 from fairsay.tasks.files import transcripts
+from fairsay.tasks.files.cells import check_cells
 from fairsay.tasks.files.labels import Labels, own_layout
 from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.files.limits import MOST_CHARACTERS
 from fairsay.tasks.files.lookup import Column, column_error, find_column
+from fairsay.tasks.files.notation import parsed
 from fairsay.tasks.files.passages import CutListError, joined_passages
 from fairsay.tasks.files.roles import Roles, find_roles, warn_of_likely_columns
+from fairsay.tasks.files.shapes import ANY_LOG
 from fairsay.tasks.files.sheet import Sheet, as_text, is_blank, plain_name
 from fairsay.tasks.files.text import without_apostrophe
 
@@ -49,6 +51,7 @@ _WARNINGS = {
         "turn",
         f"For %s, the model sees only the last {transcripts.MOST_BACKGROUND:,} characters before the turn.",
     ),
+    "no text": ("row", "There is no verdict for %s with nothing in the column of the text."),
     "no answer": ("chat", "Nothing is judged in %s with no words of the assistant."),
 }
 
@@ -71,7 +74,7 @@ def describe(sheet: Sheet, layout: Layout) -> str:
 def texts(sheet: Sheet, layout: Layout) -> Iterator[list[Text]]:
     """Yield each row's texts: none, its one text, or the assistant's turns of a transcript."""
     roles = find_roles(sheet, layout)
-    _check_cells(sheet, roles)
+    check_cells(sheet, roles)
     is_checked = False
     if not sheet.is_of_texts:
         warn_of_likely_columns(sheet, layout, roles)
@@ -81,15 +84,24 @@ def texts(sheet: Sheet, layout: Layout) -> Iterator[list[Text]]:
         cells = {role: column.cell(row) for role, column in roles.columns.items()}
         if is_checked:
             cells = {role: without_apostrophe(cell) if isinstance(cell, str) else cell for role, cell in cells.items()}
-        yield _row_texts(cells, roles, counts)
+        yield _row_texts(_as_words(cells, roles, sheet), roles, counts)
     if sheet.is_of_texts:  # The caller has no columns to name, and sees each text's problem.
-        del counts["no source"]
+        del counts["no source"], counts["no text"]
     if counts["claim"] and (counts["pair"] or ("reviewed" in sheet.columns and not is_checked)):
         del counts["claim"]  # The file mixes kinds of item on purpose.
     for name, count in counts.items():
         if count and name in _WARNINGS:
             noun, message = _WARNINGS[name]
             log.warning(message, counted(count, noun))
+
+
+def only_calls_tools(sheet: Sheet, layout: Layout) -> Iterator[bool]:
+    """Tell for each row whether it is a chat in which the assistant has turns, and says nothing in them."""
+    roles = find_roles(sheet, layout)
+    for row in sheet.rows:
+        cells = _as_words({role: column.cell(row) for role, column in roles.columns.items()}, roles, sheet)
+        turns = [turn for turn in cells.get("chat", []) if turn.role == "assistant" or turn.is_answer]
+        yield bool(turns) and not any(turn.is_answer for turn in turns)
 
 
 def items(sheet: Sheet, layout: Layout) -> Iterator[Item | None]:
@@ -160,9 +172,32 @@ def _last_texts(sheet: Sheet, layout: Layout) -> Iterator[Text | None]:
         log.warning("A chat's label is for its last answer, so %s not judged.", answers)
 
 
+def _as_words(cells: dict[str, Any], roles: Roles, sheet: Sheet) -> dict[str, Any]:
+    """Return a row's cells with a chat, or a reply that was saved as messages, read into its messages."""
+    if "chat" in cells:
+        return cells | {"chat": transcripts.read_chat(cells["chat"])}
+    text, column = cells["text"], roles.columns["text"]
+    # JSON that a person has typed stays text, as it could hide words in a field that is not read.
+    if isinstance(text, str) and (sheet.is_of_texts or column.field not in ANY_LOG["text"]):
+        return cells
+    if "*" in column.path and isinstance(text, list) and all(isinstance(part, str) for part in text):
+        return cells | {"text": transcripts.joined(text)}
+    match transcripts.read_reply(text):
+        case []:
+            if isinstance(text, dict | list) and text:
+                problem = "A text is an object or a list of no known shape, whose fields count as columns."
+                raise column_error(Sheet([column.name], [[text]]), problem, "--text-column")
+            return cells
+        case [turn] if turn.is_answer and not (turn.problem or turn.results or turn.source):
+            return cells | {"text": turn.text}
+        case turns:
+            return {role: cell for role, cell in cells.items() if role != "text"} | {"chat": turns}
+
+
 def _row_texts(cells: dict[str, Any], roles: Roles, counts: Counter[str]) -> list[Text]:
     """Build a row's texts from its cell for each role, and count what the user must be warned of."""
-    if is_blank(cells.get("text", cells.get("chat"))):
+    if not (cells.get("chat") or clean(as_text(cells.get("text")))):
+        counts["no text"] += 1
         return []
     shared, problem = _surroundings(cells, roles, counts)
     history = transcripts.read_chat(cells["history"]) if "history" in cells else []
@@ -171,17 +206,21 @@ def _row_texts(cells: dict[str, Any], roles: Roles, counts: Counter[str]) -> lis
         *_, before = transcripts.backgrounds(history)
         counts["cut"] += before.startswith(transcripts.CUT)
         item = Item(clean(given), background=before or _text(cells.get("background")), **shared)
-        return [Text(given, item, problem=problem)] if item.text else []
-    messages = transcripts.read_chat(cells["chat"])
+        return [Text(given, item, problem=problem)]
+    messages = cells["chat"]
     shown = tuple(message.shown for message in messages)
     backgrounds = list(transcripts.backgrounds([*history, *messages]))[len(history) : -1]
-    found = []
+    found, retrieved = [], []
     for turn, (message, before) in enumerate(zip(messages, backgrounds, strict=True)):
+        retrieved += [message.source] if message.source and roles.reads_sources else []
         if message.is_answer:
             counts["cut"] += before.startswith(transcripts.CUT)
-            item = Item(clean(message.text), background=before or None, **shared)
-            found.append(Text(message.text, item, turn, message.problem or problem, shown))
-    counts["no answer"] += bool(messages) and not found
+            sourced = cells | {"document": [shared.get("document"), *map(parsed, retrieved)]}
+            around, cause = _surroundings(sourced, roles, counts) if retrieved else (shared, problem)
+            item = Item(clean(message.text), background=before or None, **around)
+            found.append(Text(message.text, item, turn, message.problem or cause, shown))
+            retrieved = []
+    counts["no answer"] += not found
     return found
 
 
@@ -216,16 +255,3 @@ def _surroundings(cells: dict[str, Any], roles: Roles, counts: Counter[str]) -> 
 
 def _text(cell: Any) -> str | None:
     return None if is_blank(cell) else clean(as_text(cell)) or None
-
-
-def _check_cells(sheet: Sheet, roles: Roles) -> None:
-    """Refuse, before any item is made, a cell that is no text or is too long for any model."""
-    for role, column in roles.columns.items():
-        for index, cell in enumerate(map(column.cell, sheet.rows)):
-            if (isinstance(cell, str) or role == "document") and len(as_text(cell)) > MOST_CHARACTERS:
-                raise UsageError(
-                    f"The {role} on {sheet.line(index)} has over {MOST_CHARACTERS:,} characters. Shorten it."
-                )
-            if role == "text" and isinstance(cell, dict | list) and cell:
-                problem = f"The text on {sheet.line(index)} is an object or a list, whose fields count as columns."
-                raise column_error(Sheet(sheet.columns, [sheet.rows[index]]), problem, "--text-column")

@@ -17,12 +17,17 @@ from typing import Any, BinaryIO, cast
 from fairsay.tasks.core.atomic import atomically
 from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.core.words import counted
-from fairsay.tasks.files.sheet import Sheet, as_text
+from fairsay.tasks.files.sheet import PREFIX, Sheet, as_text
 from fairsay.tasks.files.text import inert
 
 log = logging.getLogger(__name__)
 
-PREFIX = "fairsay_"
+COLUMNS = ["verdict", "outcome", "score", "suspicious", "fact", "category", "explanation"]
+OPTIONAL_COLUMNS = [
+    *("review", "reviewed", "escalated", "explained_after_verdict", "reason", "scores"),
+    *("source", "source_narrowed", "spans"),
+]
+CHECKER = "checker"  # A file's last column, which names the checker that made it.
 XLSX_ROWS, XLSX_CHARACTERS = 1_048_575, 32_767
 # Characters that XML cannot hold, and text that looks like the format's escape for one.
 _XLSX_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -146,7 +151,7 @@ def _parquet(sheet: Sheet, file: io.BufferedIOBase) -> None:
 
     def column(place: int) -> pa.Array:
         cells = [row[place] for row in sheet.rows]
-        if sheet.types and place < len(sheet.types):
+        if sheet.types and place < len(sheet.types) and not pa.types.is_null(sheet.types[place].type):
             return pa.array(cells, sheet.types[place].type)
         if len({type(cell) for cell in cells} - {type(None)}) <= 1:
             with suppress(pa.ArrowException, OverflowError, UnicodeError):

@@ -120,7 +120,7 @@ def _find_header(top: list[GridRow], layout: Layout) -> GridRow:
         raise NoHeaderError(
             f"no column is named {wanted}. Name the column with --text-column, or say with --header-row 0 that "
             "there is no header.",
-            excerpt=f"The first full row is {', '.join(repr(as_text(cell)[:30]) for cell in fullest.cells[:12])}.",
+            excerpt=f"The first full row is {', '.join(repr(as_text(cell)[:200]) for cell in fullest.cells[:200])}.",
         )
     header = choose_header(candidates)
     above = top[: top.index(header)]

@@ -1,16 +1,23 @@
 """JSON and JSON Lines."""
 
 import json
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from more_itertools import collapse
+
 from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.core.words import counted
 from fairsay.tasks.files import transcripts
-from fairsay.tasks.files.limits import check_size
+from fairsay.tasks.files.layout import Layout
+from fairsay.tasks.files.limits import check_size, is_too_deep
+from fairsay.tasks.files.lookup import at
 from fairsay.tasks.files.shapes import CHAT, TEXT_NAMES, find_log
 from fairsay.tasks.files.sheet import Sheet, plain_name
+
+log = logging.getLogger(__name__)
 
 _BETWEEN = re.compile(r"(?>(?:[\s,\ufeff\x1e]++|(?:```|//|#).*)*)")  # Fences and comments too.
 
@@ -20,14 +27,16 @@ def looks_like_json(text: str) -> bool:
     return re.match(r'\s*+(\[\s*+)?\{\s*+"[^"\n]*+"\s*+:', text) is not None
 
 
-def from_json(text: str) -> Sheet:
-    """Read one JSON value that holds records, or one record after another."""
+def from_json(text: str, layout: Layout) -> Sheet:
+    """Read one JSON value that holds records, or one record after another. `layout.sheet` names a list of them."""
     values = []
     for numbered in _values(text):
         values.append(numbered)
         check_size(rows=len(values))
+    if layout.sheet:
+        return _from_named_list([value for _, value in values], layout.sheet)
     if len(values) == 1:
-        return _from_value(values[0][1])
+        return _from_value(values[0][1], layout)
     sheet = _from_records([value for _, value in values])
     sheet.lines = [line for line, _ in values]
     return sheet
@@ -61,7 +70,27 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _from_value(value: Any) -> Sheet:
+def _from_named_list(values: list[Any], path: str) -> Sheet:
+    """Read the records at a path such as `messages` or `chats.*.messages`, in each of the file's values."""
+    found = [at(value, path.split(".")) for value in values]
+    if not any(isinstance(member, list) for member in found):
+        raise _asking_for_a_list("it has no list of the name that --sheet gives.", values[0])
+    return _from_records(list(collapse((member for member in found if member is not None), base_type=dict)))
+
+
+def _asking_for_a_list(problem: str, value: Any) -> UsageError:
+    def lists(path: str, member: Any) -> Iterator[str]:
+        if isinstance(member, list) and _is_list_of(member[:1], dict):
+            yield path
+            yield from lists(f"{path}.*", member[0])
+        for key, inner in member.items() if isinstance(member, dict) else ():
+            yield from lists(f"{path}.{key}", inner)
+
+    names = [] if is_too_deep(value) else [path[1:] for path in lists("", value) if path]
+    return UsageError(f"{problem} Name one with --sheet.", excerpt=f"The lists are {', '.join(names) or 'none'}.")
+
+
+def _from_value(value: Any, layout: Layout) -> Sheet:
     """Read a list of records, an object around one, any of pandas' exports, or a single record."""
     if not isinstance(value, dict):
         return _from_records(value if isinstance(value, list) else [value])
@@ -83,15 +112,20 @@ def _from_value(value: Any) -> Sheet:
     has_text = any(isinstance(member, str) and name.lower() in TEXT_NAMES for name, member in value.items())
     if tables and not has_text:
         if len(tables) > 1:
-            raise UsageError(
-                "it holds several lists of records. Save one as a file of its own.",
-                excerpt=f"The lists are {', '.join(tables[:12])}.",
-            )
+            wanted = {plain_name(layout.text_column.partition(".")[0])} if layout.text_column else set(TEXT_NAMES)
+            tables = [name for name in tables if wanted & set(map(plain_name, _keys(value[name])))]
+            if len(tables) != 1:
+                raise _asking_for_a_list("it holds several lists of records.", value)
+            log.warning("Reading the list %r, the only one with a text column. --sheet names another.", tables[0])
         return _from_records(value[tables[0]])
     if _is_list_of(members, list) and len(set(map(len, members))) == 1:  # Columns, each a list.
         check_size(rows=len(members[0]), columns=len(members))
         return Sheet(list(value), [list(row) for row in zip(*members, strict=True)])
     return _from_records([value])
+
+
+def _keys(records: list[Any]) -> set[str]:
+    return {key for record in records if isinstance(record, dict) for key in record}
 
 
 def _is_list_of(value: Any, kind: type) -> bool:

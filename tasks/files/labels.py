@@ -2,8 +2,6 @@
 
 import json
 import logging
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,22 +12,16 @@ from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.core.option_names import flag_name
 from fairsay.tasks.core.vocabulary import Verdict
 from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.files.limits import MOST_REASONS
 from fairsay.tasks.files.lookup import Column, column_error, find_column, given_column
 from fairsay.tasks.files.marks import in_cleaned_text, read_marks
-from fairsay.tasks.files.notation import parsed
-from fairsay.tasks.files.shapes import LABELS, REASONS
-from fairsay.tasks.files.sheet import Sheet, as_text, plain_name
+from fairsay.tasks.files.reason_columns import ReasonLabels, as_label, labels_in, read_reason_column, reason_names
+from fairsay.tasks.files.shapes import LABELS
+from fairsay.tasks.files.sheet import PREFIX, Sheet, as_text, plain_name
 
 log = logging.getLogger(__name__)
 
 _VERDICTS: tuple[Verdict, Verdict] = ("acceptable", "unacceptable")
 DIRECTIONS: dict[str, Verdict] = {name: verdict for verdict in _VERDICTS for name in LABELS[verdict]}
-_ANSWERS: dict[str, Verdict] = dict.fromkeys(REASONS["applies"], _VERDICTS[1])
-_ANSWERS |= dict.fromkeys(REASONS["does_not_apply"], _VERDICTS[0])
-_BETWEEN_LABELS = re.compile(r"[;|#\n]|,(?!\d)")  # Doccano's CSV has #. 0,5 is a number.
-
-ReasonLabels = dict[str, Verdict]
 
 
 class Labels:
@@ -42,9 +34,10 @@ class Labels:
         self._label = label = _label_column(sheet, layout, [*reasons, *filter(None, [self._spans])])
         self._is_review = bool(label and plain_name(label.name) == "reviewed")
         self._golds = _golds(sheet, label, layout.unacceptable) if label else [None] * len(sheet.rows)
-        self._reasons = [(column, *_reason_labels(sheet, column)) for column in reasons]
+        self._reasons = [read_reason_column(sheet, column) for column in reasons]
         self._sentences = _named(sheet, "sentence_labels")
         self._reviewed_reason = _named(sheet, "reviewed_reason") if self._is_review else None
+        self._checkers_reason = sheet.result_column("reason") if self._is_review else None
         self._decision = _prodigy_answer(sheet) if not self._is_review else None
         if self._decision in (label, *reasons):
             self._decision = None
@@ -56,19 +49,21 @@ class Labels:
     def of_row(self, index: int, given: str, turn: int | None) -> dict[str, Any]:
         """Return the fields of an `Item` that hold a row's labels. `given` is its text as the file has it."""
         row, gold = self._sheet.rows[index], self._golds[index]
-        if self._decision and (decision := _label(self._decision.cell(row))) != "accept":
+        if self._decision and (decision := as_label(self._decision.cell(row))) != "accept":
             # Only a rejected `label` says what the text is. Any other task that is not accepted was set aside.
             label = self._label and plain_name(self._label.name) == "label" and plain_name(self._label.cell(row))
             is_denied = decision == "reject" and label and (gold == "unacceptable" or label in DIRECTIONS)
             return {"gold": _VERDICTS[gold == "acceptable"] if is_denied else None}
         said = {self._label.name: gold} if self._label and gold else {}
         reasons: ReasonLabels = {}
+        is_reviewed = self._is_review and gold is not None
         for column, by_row, is_complete in self._reasons:
             reasons |= {name: label for name, label in by_row[index].items() if reasons.get(name) != "unacceptable"}
-            if "unacceptable" in by_row[index].values() or (is_complete and len(self._reasons) == 1):
-                said[column.name] = _VERDICTS["unacceptable" in by_row[index].values()]
-        if self._reviewed_reason and gold == "unacceptable":
-            reasons |= dict.fromkeys(_reason_names(self._reviewed_reason.cell(row)), gold)
+            is_faulty = "unacceptable" in by_row[index].values()
+            if not is_reviewed and (is_faulty or (is_complete and len(self._reasons) == 1)):
+                said[column.name] = _VERDICTS[is_faulty]
+        if is_reviewed:
+            reasons = self._after_review(row, reasons) if gold == "unacceptable" else {}
         marks = read_marks(self._spans_cell(row), given, turn)
         if self._spans and marks is not None:
             said[self._spans.name] = _VERDICTS[bool(marks)]
@@ -80,15 +75,22 @@ class Labels:
             "reason_labels": reasons or None,
             "marked": marks and in_cleaned_text(marks, given),
             "sentence_labels": _sentence_labels(self._sentences.cell(row)) if self._sentences else None,
-            "is_correction": self._is_review and gold is not None,
+            "is_correction": is_reviewed,
         }
+
+    def _after_review(self, row: Sequence[Any], reasons: ReasonLabels) -> ReasonLabels:
+        """Label an unacceptable row with the reviewer's reason, or else the one that it had, or else the checker's."""
+        named = reason_names(self._reviewed_reason.cell(row)) if self._reviewed_reason else []
+        if not (named or "unacceptable" in reasons.values()) and self._checkers_reason is not None:
+            named = reason_names(row[self._checkers_reason])
+        return reasons | dict.fromkeys(named, "unacceptable")
 
     def _spans_cell(self, row: Sequence[Any]) -> Any:
         """In a spreadsheet that `check` wrote, the `spans` of a text that passed are blank."""
         cell = self._spans and self._spans.cell(row)
         if self._spans and not cell and self._sheet.is_checked:
-            verdict = _named(self._sheet, "fairsay_verdict") or _named(self._sheet, "verdict")
-            if verdict and verdict.cell(row) == "acceptable" and self._spans.place > verdict.place:
+            verdict = self._sheet.result_column("verdict")
+            if verdict is not None and row[verdict] == "acceptable" and self._spans.place > verdict:
                 return []
         return cell
 
@@ -104,8 +106,8 @@ def own_layout(sheet: Sheet, layout: Layout) -> Layout:
     def applies(option: str, name: str) -> bool:
         if name == "none":
             return True
-        if sheet.is_checked and option in ("reason_columns", "spans_column"):  # They are the checker's, not labels.
-            return False
+        if name in ("reason", "spans") and sheet.is_checked and PREFIX + name not in sheet.columns:
+            return False  # The column is the checker's, and holds no labels.
         if is_download and (name.isdecimal() or _is_filled(sheet, option.removesuffix("_column"))):
             return False
         return _is_filled(sheet, name)
@@ -150,22 +152,9 @@ def _label_column(sheet: Sheet, layout: Layout, others: Sequence[Column]) -> Col
 def _prodigy_answer(sheet: Sheet) -> Column | None:
     """Find the column in which Prodigy says whether a person agreed with the row's label."""
     for place, name in enumerate(sheet.columns):
-        if name == "answer" and all(_label(row[place]) in ("accept", "reject", "ignore", "") for row in sheet.rows):
+        if name == "answer" and all(as_label(row[place]) in ("accept", "reject", "ignore", "") for row in sheet.rows):
             return Column(name, place) if any(row[place] for row in sheet.rows) else None
     return None
-
-
-def _label(cell: Any) -> str:
-    """Return a label without its case, spacing and trailing `.0`."""
-    words = unicodedata.normalize("NFKC", clean(as_text(cell))).casefold().split()
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(words))
-
-
-def _labels(cell: Any) -> list[str]:
-    """Return the labels of a cell that may hold several."""
-    value = parsed(cell)
-    members = value if isinstance(value, list) else _BETWEEN_LABELS.split(cell) if isinstance(cell, str) else [cell]
-    return list(filter(None, map(_label, members)))
 
 
 def _golds(sheet: Sheet, column: Column, unacceptable: Sequence[str]) -> list[Verdict | None]:
@@ -173,63 +162,30 @@ def _golds(sheet: Sheet, column: Column, unacceptable: Sequence[str]) -> list[Ve
     cells = [as_text(column.cell(row)) for row in sheet.rows]
     known: dict[str, Verdict] = {}
     # So they do in a column of nothing else, where --unacceptable is for another file of the same command.
-    is_plain = {*map(_label, set(cells))} <= {"", *_VERDICTS} and not {*map(_label, unacceptable)} & {*_VERDICTS}
+    is_plain = {*map(as_label, set(cells))} <= {"", *_VERDICTS} and not {*map(as_label, unacceptable)} & {*_VERDICTS}
     if is_plain or plain_name(column.name) == "reviewed":
         known = {cell: DIRECTIONS[plain_name(cell)] for cell in set(cells) if plain_name(cell) in _VERDICTS}
-    others = {cell: _labels(cell) or [_label(cell)] for cell in set(cells) - known.keys() if _label(cell)}
+    others = {cell: labels_in(cell) or [as_label(cell)] for cell in set(cells) - known.keys() if as_label(cell)}
     counts = Counter(label for cell in cells for label in others.get(cell, []))
     if not counts and not known:
         raise UsageError(f"The column {column.name!r} holds no label. Fill it in, or name another with --label-column.")
-    flagged = {_label(label) for label in unacceptable}
+    flagged = {as_label(label) for label in unacceptable}
     if not flagged:
         if any(plain_name(label) not in DIRECTIONS for label in counts):
             raise UsageError("Say with --unacceptable which labels mean unacceptable.", excerpt=_listed(counts))
         flagged = {label for label in counts if DIRECTIONS[plain_name(label)] == "unacceptable"}
-    elif counts and (absent := flagged - {*counts, *map(_label, [*others, *known])}):
+    elif counts and (absent := flagged - {*counts, *map(as_label, [*others, *known])}):
         raise UsageError(f"No row has the label {min(absent)!r}, which --unacceptable names.", excerpt=_listed(counts))
     elif len(rest := Counter({label: count for label, count in counts.items() if label not in flagged})) > 1:
         message = "In %s, %d different labels count as acceptable."
         log.warning(message, sheet.name, len(rest), extra={"excerpt": _listed(rest)})
-    known |= {cell: _VERDICTS[bool(flagged & {_label(cell), *labels})] for cell, labels in others.items()}
+    known |= {cell: _VERDICTS[bool(flagged & {as_label(cell), *labels})] for cell, labels in others.items()}
     return [known.get(cell) for cell in cells]
 
 
 def _listed(counts: Counter[str]) -> str:
     listed = ", ".join(f"{label[:40]!r} ({count})" for label, count in counts.most_common(20))
     return f"The labels are {listed}{', …' if len(counts) > 20 else '.'}"
-
-
-def _reason_labels(sheet: Sheet, column: Column) -> tuple[list[ReasonLabels], bool]:
-    """Return each row's labels by reason, and whether the column lists reasons, and so all that apply to a row."""
-    name = _label(column.path[-1] if column.path else column.name)
-    cells = [_label(column.cell(row)) for row in sheet.rows]
-    filled = set(cells) - {""}
-    # `false` is a reason as well as an answer, and `acceptable` fits both kinds of column.
-    has_answers = any(
-        cell in _ANSWERS or re.fullmatch(r"[-\d.,]+", cell) for cell in filled - {"false", "acceptable", "-"}
-    )
-    if plain_name(name) in REASONS["columns"]:
-        if has_answers:
-            raise UsageError(f"The column {column.name!r} does not say which reason it is for. Name it for its reason.")
-    elif has_answers or filled <= _ANSWERS.keys():
-        for index, cell in enumerate(cells):
-            if cell and cell not in _ANSWERS:
-                problem = f"On {sheet.line(index)}, the column {column.name!r} is neither yes nor no."
-                raise UsageError(f"{problem} Write 1 or 0, or leave it blank.", excerpt=f"It is {cell[:40]!r}.")
-        return [{name: _ANSWERS[cell]} if cell else {} for cell in cells], False
-    by_row = [_reason_names(column.cell(row)) for row in sheet.rows]
-    occurring = {reason for reasons in by_row for reason in reasons}
-    denials = {plain_name(f"{no} {reason}") for no in ("not", "non", "no") for reason in {name, *occurring}}
-    listed = sorted(reason for reason in occurring if plain_name(reason) not in denials)
-    if len(listed) > MOST_REASONS:
-        raise UsageError(
-            f"The column {column.name!r} has {len(listed):,} different reasons, and {MOST_REASONS} is the most."
-        )
-    return [{reason: _VERDICTS[reason in reasons] for reason in listed} for reasons in by_row], True
-
-
-def _reason_names(cell: Any) -> list[str]:
-    return [name for name in _labels(cell) if plain_name(name) not in (*REASONS["none"], *LABELS["acceptable"])]
 
 
 def _sentence_labels(cell: Any) -> dict[str, Verdict] | None:

@@ -40,7 +40,10 @@ class Layout(BaseModel):
         default="auto", description="standard lets quotes enclose a cell of many lines, and none reads them as text."
     )
     encoding: str = Field(default="", description="The file's encoding, such as utf-8 or cp1252. Empty: detect it.")
-    sheet: str = Field(default="", description="The sheet of a workbook. Empty: the only one with a text column.")
+    sheet: str = Field(
+        default="",
+        description="The sheet of a workbook, or the list in a JSON file. Empty: the only one with a text column.",
+    )
 
 
 class NamedCorpus(Layout):

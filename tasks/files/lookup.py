@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
 from typing import Any, NamedTuple
 
 from fairsay.tasks.core.errors import UsageError
+from fairsay.tasks.files.limits import MOST_LEVELS
 from fairsay.tasks.files.notation import parsed
-from fairsay.tasks.files.sheet import Sheet, plain_name
+from fairsay.tasks.files.sheet import Sheet, as_text, plain_name
 
-_MOST_LISTED = 40
-_DEEPEST_LISTED = 5
+_MOST_LISTED = 200
+_SAMPLED = 20  # The rows, and the members of a list, in which paths are looked for.
 
 
 class Column(NamedTuple):
@@ -20,9 +20,14 @@ class Column(NamedTuple):
     place: int
     path: tuple[str, ...] = ()
 
+    @property
+    def field(self) -> str:
+        """The plain name of the column, or of the last field in its path."""
+        return plain_name(self.path[-1] if self.path else self.name)
+
     def cell(self, row: Sequence[Any]) -> Any:
         """Return the column's value in a row, or None where the row lacks the field."""
-        return _at(row[self.place], self.path) if self.path else row[self.place]
+        return at(row[self.place], self.path) if self.path else row[self.place]
 
 
 def find_column(sheet: Sheet, given: str, usual: Sequence[str], option: str) -> Column | None:
@@ -54,9 +59,13 @@ def given_column(sheet: Sheet, given: str, option: str) -> Column:
 
 def column_error(sheet: Sheet, problem: str, option: str) -> UsageError:
     """Build an error that asks for a column, and lists those of the sheet in its excerpt."""
-    first = sheet.rows[0] if sheet.rows else [None] * len(sheet.columns)
-    paths = (path for name, cell in zip(sheet.columns, first, strict=True) for path in _paths(name, cell))
-    listed = ", ".join(repr(path[:60]) for path in islice(paths, _MOST_LISTED))
+    lengths = dict.fromkeys(sheet.columns if not sheet.rows else [], 0)
+    for place, name in enumerate(sheet.columns):
+        for path, value in (found for row in sheet.rows[:_SAMPLED] for found in _paths(name, row[place])):
+            lengths[path] = max(lengths.get(path, 0), len(as_text(value).split(maxsplit=100)))
+    wordiest = set(sorted(lengths, key=lengths.__getitem__, reverse=True)[:_MOST_LISTED])
+    listed = ", ".join(repr(path) for path in lengths if path in wordiest)
+    listed += f", and {len(lengths) - len(wordiest):,} with fewer words" if len(lengths) > len(wordiest) else ""
     return UsageError(f"{problem} Name one with {option}, or give its number.", excerpt=f"The columns are {listed}.")
 
 
@@ -73,26 +82,28 @@ def _nested(sheet: Sheet, given: str) -> Column | None:
     return None
 
 
-def _at(value: Any, path: Sequence[str]) -> Any:
-    """Follow a path. `*` takes the rest of the path from every member of a list that has it."""
+def at(value: Any, path: Sequence[str]) -> Any:
+    """Follow a path. `*` takes the rest of the path from every member of a list that has it, and a text whole."""
     if not path:
         return value
     value, key, rest = parsed(value), path[0], path[1:]
     if isinstance(value, dict):
-        return _at(value.get(key), rest)
+        return at(value.get(key), rest)
     if isinstance(value, list):
         if key == "*":
-            members = (member if member is ... else _at(member, rest) for member in value)
+            members = (
+                member if member is ... or isinstance(parsed(member), str) else at(member, rest) for member in value
+            )
             return [member for member in members if member is not None] or (None if value else [])
         with suppress(ValueError, IndexError):
-            return _at(value[int(key)], rest)
+            return at(value[int(key)], rest)
     return None
 
 
-def _paths(name: str, value: Any, depth: int = 0) -> Iterator[str]:
-    """Yield the paths to the plain values inside a cell. A list is shown by its first member."""
-    if not value or not isinstance(value, dict | list) or depth == _DEEPEST_LISTED:
-        yield name
+def _paths(name: str, value: Any, level: int = 0) -> Iterator[tuple[str, Any]]:
+    """Yield each plain value inside a cell with its path. That of a list takes all its members, and not the first."""
+    if not value or not isinstance(value, dict | list) or level == MOST_LEVELS:
+        yield name, value
         return
-    for key, member in value.items() if isinstance(value, dict) else [(0, value[0])]:
-        yield from _paths(f"{name}.{key}", member, depth + 1)
+    for key, member in value.items() if isinstance(value, dict) else (("*", each) for each in value[:_SAMPLED]):
+        yield from _paths(f"{name}.{key}", member, level + 1)

@@ -6,6 +6,8 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from fairsay.tasks.files.limits import is_too_deep
+
 _OPENING = re.compile(r"\s*[\[{]")
 # A string, a closing bracket or a word, and the space after it where another value follows with no comma.
 _VALUE = re.compile(r"""('[^'\\]*(?:\\.[^'\\]*)*'?|"[^"\\]*(?:\\.[^"\\]*)*"?|[\]})]|[\w.]+)(\s+(?=[\w'"\[{(.-]))?""")
@@ -19,12 +21,12 @@ def parsed(cell: Any) -> Any:
     if not (isinstance(cell, str) and _OPENING.match(cell)):
         return cell
     with suppress(ValueError, RecursionError):
-        return json.loads(cell, strict=False)
+        return cell if is_too_deep(value := json.loads(cell, strict=False)) else value
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         # numpy prints no commas, and Python would join the strings into one.
         source = _VALUE.sub(lambda found: f"{found[1]}, " if found[2] else found[1], cell.strip())
         if isinstance(tree := ast.parse(source, mode="eval").body, ast.List | ast.Dict):
-            return _value(tree)
+            return cell if is_too_deep(value := _value(tree)) else value
     return cell
 
 

@@ -3,6 +3,7 @@
 import gzip
 import io
 import logging
+import re
 import sys
 import zlib
 from pathlib import Path
@@ -21,6 +22,15 @@ _NOT_READ = {
     b"\xd0\xcf\x11\xe0": "an old .xls or a password-protected workbook. Save it as .xlsx or CSV",
     b"%PDF": "a PDF. Save its text as .txt or CSV",
     b"version https://git-lfs": "a Git LFS pointer. Fetch the real file",
+}
+_MARKUP = {
+    ".xml": "XML",
+    ".html": "HTML",
+    ".htm": "HTML",
+    ".rtf": "RTF",
+    ".yaml": "YAML",
+    ".yml": "YAML",
+    ".toml": "TOML",
 }
 _FORMAT_OPTIONS = ("header_row", "separator", "quotes", "encoding", "sheet")
 
@@ -91,10 +101,23 @@ def _read(source: str, name: str, layout: Layout) -> Sheet:
     text = decode(raw, layout.encoding, name)
     extension = Path(source.lower().removesuffix(".gz")).suffix
     if extension in (".json", ".jsonl", ".ndjson") or json_records.looks_like_json(text):
-        _warn_of_unused_options(name, layout, "encoding")
-        return json_records.from_json(text)
+        _warn_of_unused_options(name, layout, "encoding", "sheet")
+        return json_records.from_json(text, layout)
+    if language := _markup(text, extension):
+        raise UsageError(f"it is {language}, whose markup would be judged. Save its texts as CSV, JSON or plain text.")
     _warn_of_unused_options(name, layout, "header_row", "separator", "quotes", "encoding")
     return delimited.from_text(text, layout, is_table=extension in (".csv", ".tsv", ".tab", ".psv"))
+
+
+def _markup(text: str, extension: str) -> str | None:
+    """Name the markup language that a file is in, by its extension or by how it starts and ends."""
+    if extension in _MARKUP:
+        return _MARKUP[extension]
+    start, end = text[:4096].lstrip().lower(), text[-4096:].rstrip().lower()
+    root = re.match(r"<([\w:.-]+)[^<>]*>\s*<", start)
+    if start.startswith(("<?xml", "<!doctype")) or (root and end.endswith(f"</{root[1]}>")):
+        return "HTML" if re.match("<(!doctype )?html", start) else "XML"
+    return "RTF" if start.startswith("{\\rtf") else None
 
 
 def _warn_of_unused_options(name: str, layout: Layout, *used: str) -> None:

@@ -32,6 +32,7 @@ class Roles(NamedTuple):
     columns: dict[str, Column]
     shape: str  # The known shape that the sheet has, if any.
     needs_source: bool  # Whether a blank source is one that is missing. Otherwise its row is a claim.
+    reads_sources: bool = True  # Whether the passages that come with a chat's turn are its source.
 
     def __str__(self) -> str:
         parts = [f"Read as {self.shape}."] if self.shape else []
@@ -72,21 +73,20 @@ def find_roles(sheet: Sheet, layout: Layout) -> Roles:
             found.setdefault("history", chat)
     if "reviewed" in named and "background" in named and not sheet.is_checked:
         found["background"] = named["background"]
-    return Roles(found, shape, needs_source)
+    is_asked = found.keys() & {"question", "history", "chat"} and not ("reviewed" in named and not sheet.is_checked)
+    if is_asked and "context" in found and "document" not in found and not layout.context_column:
+        # An answer follows its question, so what stands beside them as a context is what was retrieved.
+        context = found.pop("context")
+        if layout.document_column != "none" and any(True for _ in _sample(sheet, context)):
+            found["document"], needs_source = context, True
+    return Roles(found, shape, needs_source, layout.document_column != "none")
 
 
 def warn_of_likely_columns(sheet: Sheet, layout: Layout, roles: Roles) -> None:
     """Name each column that may be a text, a question or a source and is not taken as one, with the flag to take it."""
     columns = roles.columns
-    is_answer = columns.keys() & {"question", "history"} and "document" not in columns
-    if is_answer and "context" in columns and not (layout.context_column or layout.document_column):
-        log.warning(
-            "The column %r is read as what the answer continues, so the answer is not checked against it. If it is "
-            "the answer's source, give --document-column %s. If not, --context-column %s says so.",
-            *[columns["context"].name] * 3,
-        )
     for column in _columns_and_fields(sheet):
-        name = plain_name(column.path[-1] if column.path else column.name)
+        name = column.field
         if any(
             taken.place == column.place and taken.path[: len(column.path)] == column.path for taken in columns.values()
         ):
@@ -138,8 +138,10 @@ def _chat_columns(sheet: Sheet, named: dict[str, Column]) -> Iterator[Column]:
 
 def _holds_chats(sheet: Sheet, column: Column) -> bool:
     """In a column that has no name of a chat, JSON in a text stays text."""
-    is_named = plain_name(column.path[-1] if column.path else column.name) in CHAT["columns"]
-    return any((is_named or isinstance(cell, list)) and transcripts.is_chat(cell) for cell in _sample(sheet, column))
+    if column.field in CHAT["columns"]:
+        return any(map(transcripts.is_chat, _sample(sheet, column)))
+    is_plain = column.field in ANY_LOG["text"] and any(isinstance(cell, str) for cell in _sample(sheet, column))
+    return not is_plain and any(isinstance(cell, list) and transcripts.is_chat(cell) for cell in _sample(sheet, column))
 
 
 def _holds_prose(sheet: Sheet, column: Column) -> bool:

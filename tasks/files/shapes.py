@@ -17,7 +17,9 @@ def _with_plain_names(value: Any) -> Any:
     return tuple(map(plain_name, value)) if isinstance(value, list) else plain_name(value)
 
 
-_TABLE = _with_plain_names(tomllib.loads(PATH.read_text(encoding="utf-8")))
+_AS_WRITTEN = tomllib.loads(PATH.read_text(encoding="utf-8"))
+_TABLE = _with_plain_names(_AS_WRITTEN)
+YES, NO, CROSSES = (frozenset(_AS_WRITTEN["reasons"][name]) for name in ("applies", "does_not_apply", "crosses"))
 ANY_LOG, LIKELY, PASSAGE, CHAT, LABELS, REASONS = (
     _TABLE[name] for name in ("any_log", "likely", "passage", "chat", "labels", "reasons")
 )

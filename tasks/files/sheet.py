@@ -2,10 +2,15 @@
 
 import json
 import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence, ValuesView
 from dataclasses import dataclass
 from typing import Any
+
+from fairsay.tasks.core.cleaning import normalized
+from fairsay.tasks.core.errors import UsageError
+from fairsay.tasks.files.limits import MOST_LEVELS
+
+PREFIX = "fairsay_"  # Of a result's column whose name the input has taken.
 
 
 @dataclass
@@ -27,31 +32,44 @@ class Sheet:
     @property
     def is_checked(self) -> bool:
         """Whether `check` wrote it."""
-        return {"verdict", "outcome", "explanation"} <= {name.removeprefix("fairsay_") for name in self.columns}
+        return {"verdict", "outcome", "explanation"} <= {name.replace(PREFIX, "") for name in self.columns}
+
+    def result_column(self, name: str) -> int | None:
+        """Find one of the columns that `check` added last, which may have a prefix, in a sheet that it wrote."""
+        places = {column.replace(PREFIX, ""): place for place, column in enumerate(self.columns)}
+        return places[name] if self.is_checked and places.get(name, -1) >= places["verdict"] else None
 
     def line(self, index: int) -> str:
         """Say where a row is, for a message."""
         return f"line {self.lines[index]}" if self.lines else f"row {index + 1}"
 
 
-def of_texts(texts: Sequence[str], **shared: str | Sequence[Any] | None) -> Sheet:
+def of_texts(texts: Sequence[Any], **shared: Any) -> Sheet:
     """Build a sheet of texts that share a context, a question or a document, which may be a list of passages."""
     given = {name: as_cell(value) for name, value in shared.items() if value is not None}
+    if given.get("context") and "document" in given:
+        raise UsageError(
+            "A text is checked against its document or as what follows its context. Leave one of them out."
+        )
     return Sheet(["text", *given], [[as_cell(text), *given.values()] for text in texts], is_of_texts=True)
 
 
-def as_cell(value: Any) -> Any:
+def as_cell(value: Any, level: int = 0) -> Any:
     """Return a Python value as JSON would hold it: arrays as lists, and objects such as LangChain's as dicts."""
     if value is None or type(value) in (str, int, float, bool):
         return value
-    if isinstance(value, dict):
-        return {key: as_cell(member) for key, member in value.items()}
-    if isinstance(value, list | tuple):
-        return [as_cell(member) for member in value]
+    if level > MOST_LEVELS:
+        raise UsageError(f"A value has lists or objects nested more than {MOST_LEVELS} deep. Give only its text.")
+    if isinstance(value, Mapping):
+        return {key: as_cell(member, level + 1) for key, member in value.items()}
+    if isinstance(value, list | tuple | Iterator | ValuesView):
+        return [as_cell(member, level + 1) for member in value]
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values.
+        return None
     if hasattr(value, "page_content"):
         return {"page_content": value.page_content}
     convert = getattr(value, "tolist", None) or getattr(value, "model_dump", None)
-    return as_cell(convert()) if convert else value
+    return as_cell(convert(), level + 1) if convert else value
 
 
 def is_blank(cell: Any) -> bool:
@@ -74,4 +92,4 @@ def as_text(cell: Any) -> str:
 
 def plain_name(name: Any) -> str:
     """Return a name without its case, spacing and punctuation, which people do not mean."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", as_text(name)).casefold())
+    return re.sub(r"[\W_]", "", normalized("NFKC", as_text(name)).casefold())

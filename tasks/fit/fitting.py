@@ -13,13 +13,16 @@ from fairsay.tasks.checkers.fitted_heads import LinearHead, panel_signals
 from fairsay.tasks.checkers.judgement import ByParser
 from fairsay.tasks.checkers.records import CheckerRecord
 from fairsay.tasks.core.errors import UsageError
+from fairsay.tasks.core.model import without_address
 from fairsay.tasks.core.vocabulary import FEWEST, Verdict
 from fairsay.tasks.files.export import check_target
 from fairsay.tasks.fit.labelled import Labelled, Pool
 from fairsay.tasks.fit.regression import Examples, Floats, fit_features, fit_signals
 from fairsay.tasks.fit.thresholds import Cut, Target
 from fairsay.tasks.fit.validation import FOLDS, Figure, Validation
+from fairsay.tasks.models import hub
 from fairsay.tasks.plan.options import RunOptions
+from fairsay.tasks.strategies.steps import FEATURES
 
 log = logging.getLogger(__name__)
 
@@ -46,10 +49,17 @@ class Fit(NamedTuple):
 
 
 def require_places(options: RunOptions, out: Path, teacher: str | None = None) -> None:
-    """Refuse a fit with no corpus, or with an output that is an input or cannot be written."""
+    """Refuse a fit with no corpus, or with an output that cannot be written or is another kind of file."""
     if not options.corpora:
         raise UsageError("Name the labelled items to fit on with --corpus.")
     check_target(out, [Path(name) for name in [*options.corpora, *options.checkers, teacher] if name])
+    if out.is_file() and out.stat().st_size:
+        try:
+            CheckerFile.read(out)
+        except UsageError:
+            raise UsageError(
+                f"{out} exists, and is no checker's file. Name another with --out, or delete it."
+            ) from None
 
 
 def signals_of(member_ids: Sequence[str], members: Sequence[ByParser | None]) -> dict[str, float] | None:
@@ -123,7 +133,7 @@ def fit(examples: Sequence[Example], target: Target, *, with_curves: bool = Fals
     cut = Cut.choose(regression.fair_log_odds, table.labels, target)
     if cut.threshold == 1:
         raise UsageError("No threshold meets that target on these items. Relax the target, or add checkers or labels.")
-    figures, other_thresholds = validation.figures(table, target)
+    figures, other_thresholds = validation.figures(table, target, regression.fair_log_odds)
     if (auc := figures[-1])["share_low"] <= 0.5:
         log.warning("%s may be no better than chance: its AUC is %.2f. Do not rely on it.", name, auc["share"])
     if with_curves:
@@ -164,8 +174,13 @@ def summary(file: CheckerFile) -> str:
 def _about(pool: Pool, fitted: Sequence[Labelled], target: Target, checkers: Sequence[CheckerRecord]) -> dict[str, Any]:
     """Return the part of a checker's file that says what it was fitted on."""
     corpora = list(dict.fromkeys(row.corpus for row in pool.rows))
+    shared = (
+        checker.shareable().with_steps(lambda step: {"facts": without_address(step.facts)}) for checker in checkers
+    )
+    features = [step.stand_in().spec for step in checkers[0].steps if step.stage == FEATURES]
     return {
+        "model_files": hub.file_hashes(features[0]) if features else {},
         "fitted_on": {"corpora": corpora, "n": len(pool.rows), "left_out": dict(+pool.left_out), **vars(target)},
-        "checkers": [checker.as_row() for checker in checkers],
+        "checkers": [checker.as_row() for checker in shared],
         "fitted_items": sorted({row.key for row in [*pool.rows, *fitted]}),
     }

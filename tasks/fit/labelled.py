@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,6 +39,15 @@ class Labelled(NamedTuple):
         """The item as a checker's file lists it."""
         return item_key(self.item.text, self.item.context, self.item.document, background_of(vars(self.item)))
 
+    def over(self, other: "Labelled | None") -> "Labelled":
+        """Take another row's place. A row that only confirms that a text is unacceptable keeps its reason and spans."""
+        ours, theirs = self.item, other and other.item
+        if not (theirs and ours.gold == theirs.gold == "unacceptable"):
+            return self
+        has_reason = "unacceptable" in (ours.reason_labels or {}).values()
+        reasons = ours.reason_labels if has_reason else theirs.reason_labels
+        return self._replace(item=replace(ours, reason_labels=reasons, marked=ours.marked or theirs.marked))
+
 
 @dataclass
 class Pool:
@@ -68,8 +77,12 @@ class Pool:
                     pool.left_out["repeat a text that a later row or a review labels"] += 1
                 if item.is_correction or (earlier and _labels(earlier.item) != _labels(item)):
                     wanted.add(key)
-                if item.is_correction or not (earlier and earlier.item.is_correction):
-                    latest[key] = Labelled(item, names[source], False)
+                row = Labelled(item, names[source], False)
+                is_overruled = earlier and earlier.item.is_correction and not item.is_correction
+                latest[key] = earlier.over(row) if earlier and is_overruled else row.over(earlier)
+        for row in built_in if latest else []:
+            if (key := _content(row.item)) in latest:
+                latest[key] = latest[key].over(row)
         pool.rows = [row for row in built_in if not latest or _content(row.item) not in latest]
         wanted |= {_content(row.item) for row in built_in if latest}
         pool.left_out["repeat a text that a later row or a review labels"] += len(built_in) - len(pool.rows)
@@ -106,8 +119,9 @@ def read_file(corpus: str, layout: Layout) -> list[Item]:
 
 
 def _content(item: Item) -> tuple[str, str]:
-    """Return what is equal for copies of one item, whatever their case and spacing."""
-    return item_key(item.text, item.context, item.document, item.background or ""), item_key(item.question or "")
+    """Return what is equal for copies of one item. Spacing does not count, and case does: `US` is not `us`."""
+    key = item_key(item.text, item.context, item.document, item.background or "")
+    return key, f"{item_key(item.question or '')} {''.join(item.text.split())}"
 
 
 def _labels(item: Item) -> tuple[object, ...]:

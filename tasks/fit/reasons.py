@@ -4,11 +4,15 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
+
+from more_itertools import ilen
 
 from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.vocabulary import FEWEST, UNSUPPORTED, Item, Verdict
+from fairsay.tasks.core.vocabulary import FALSE, FEWEST, UNSUPPORTED, Item, Verdict
 from fairsay.tasks.fit.labelled import Labelled, Pool
 from fairsay.tasks.spans.items import spans_of
+from fairsay.tasks.spans.split import split
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +43,21 @@ def lessons_of(pool: Pool) -> Lessons:
     return lessons
 
 
+def units_of(pool: Pool) -> dict[str, Any]:
+    """Say what the heads learn from, and so what they must judge: a text's sentences, or the whole of it."""
+    items = [row.item for row in pool.rows]
+    faulty = [item for item in items if item.document and item.gold == "unacceptable"]
+    whole = [item for item in faulty if not _has_labelled_parts(item) and ilen(split(item.text, "sentence")) > 1]
+    by_sentence = any(_has_labelled_parts(item) for item in items if not item.document)
+    return {"by": "sentence" if by_sentence else None, "whole_answers": 2 * len(whole) > len(faulty)}
+
+
+def _has_labelled_parts(item: Item) -> bool:
+    return item.marked is not None or bool(item.sentence_labels)
+
+
 def _labelled_parts(item: Item) -> Iterator[Item]:
-    if item.marked is None and not item.sentence_labels:
+    if not _has_labelled_parts(item):
         yield item
         return
     for _, span in spans_of(item, "sentence"):
@@ -50,8 +67,8 @@ def _labelled_parts(item: Item) -> Iterator[Item]:
 
 def _own_labels(item: Item) -> dict[str, Verdict]:
     """Return the labels that an item states. One that is unacceptable for no stated reason is given the likely one."""
-    if item.reason_labels:
-        in_its_place = {"false": UNSUPPORTED} if item.document else {}
+    if item.reason_labels and (item.gold == "acceptable" or "unacceptable" in item.reason_labels.values()):
+        in_its_place = {FALSE: UNSUPPORTED} if item.document else {}
         by_label = sorted(item.reason_labels.items(), key=lambda pair: pair[1] == "unacceptable")  # A fault wins.
         return {in_its_place.get(reason, reason): label for reason, label in by_label}
     return {UNSUPPORTED if item.document else OTHER: item.gold} if item.gold == "unacceptable" else {}
@@ -60,5 +77,7 @@ def _own_labels(item: Item) -> dict[str, Verdict]:
 def _labels(item: Item, reasons: Sequence[str]) -> dict[str, Verdict]:
     """Return an item's label for each reason that it teaches. One that is plainly acceptable teaches them all."""
     labels = _own_labels(item) or dict.fromkeys(reasons, "acceptable")
-    idle = "false" if item.document else UNSUPPORTED
+    if OTHER in reasons and item.gold == "acceptable":
+        labels[OTHER] = "acceptable"
+    idle = FALSE if item.document else UNSUPPORTED
     return {reason: label for reason, label in labels.items() if reason != idle}

@@ -21,7 +21,7 @@ from fairsay.tasks.files.read import read_sheet
 from fairsay.tasks.fit import fitting
 from fairsay.tasks.fit.fitting import Example
 from fairsay.tasks.fit.labelled import Corpus, Pool, is_file, read_file
-from fairsay.tasks.fit.reasons import lessons_of
+from fairsay.tasks.fit.reasons import lessons_of, units_of
 from fairsay.tasks.fit.regression import Floats
 from fairsay.tasks.fit.thresholds import Target
 from fairsay.tasks.ingest import splits, stage
@@ -48,11 +48,13 @@ def train(
 ) -> CheckerFile:
     """Fit a checker on the corpora's training items, and write its file. A `teacher` gives the labels, if named."""
     fitting.require_places(options, out, teacher)
+    if options.thresholds and (target.precision is not None or target.false_positive_rate is not None):
+        raise UsageError("--threshold sets what --precision or --false-positive-rate would choose. Give one of them.")
+    target = replace(target, threshold=chosen_thresholds(options).get(""))
     sources = find_corpora(options.corpora, options)
     workspace = Workspace.open(options.workspace)
     checkers = feature_checkers(options, layer, workspace)
     teachers = named_checkers(teacher, options, workspace) if teacher else []
-    target = replace(target, threshold=chosen_thresholds(options).get(""))
 
     def run(items: Sequence[Item], asked: Sequence[Checker], work: Callable[[Ask], object]) -> None:
         evaluate(Judging(workspace, options, items, asked, work))
@@ -65,6 +67,10 @@ def train(
     else:
         require_reasons(options, [])
         file = _one_score(pool, checkers, target, run)
+    if options.by != "none":
+        if file.by not in (None, options.by):
+            raise UsageError(f"Labelled spans teach by {file.by}, so leave out --by {options.by}.")
+        file = file.model_copy(update={"by": options.by})
     file = (_as_agreement(file, teachers[0].id) if teachers else file).model_copy(update={"name": out.stem})
     file.write(out)
     return file
@@ -149,7 +155,8 @@ def _by_reason(
 ) -> CheckerFile:
     examples, checkers = reason_examples(pool, checkers, options, workspace, run)
     records = list(map(CheckerRecord.of, checkers))
-    return fitting.by_reason_file(pool, examples, target, chosen_thresholds(options), records)
+    file = fitting.by_reason_file(pool, examples, target, chosen_thresholds(options), records)
+    return file.model_copy(update=units_of(pool))
 
 
 def reason_examples(

@@ -25,15 +25,22 @@ class Validation:
     learner: Learner
     repeats: int
 
-    def figures(self, examples: Examples, target: Target) -> tuple[list[Figure], list[dict[str, float]]]:
-        """Cross-validate the accuracy, the rates of error and the band for review. Also list some other thresholds."""
+    def figures(
+        self, examples: Examples, target: Target, fair_log_odds: Floats
+    ) -> tuple[list[Figure], list[dict[str, float]]]:
+        """Cross-validate the accuracy, the rates of error and the band for review. Also list some other thresholds.
+
+        Those are chosen on `fair_log_odds`, which are of the whole fit, and are cross-validated like its own.
+        """
+        targets = [*(Target(false_positive_rate=rate) for rate in FALSE_ALARM_RATES), target]
         log_odds, margins = np.zeros((2, self.repeats, len(examples)))
-        reviewed = np.zeros_like(margins, dtype=bool)
+        reviewed, flags = np.zeros_like(margins, dtype=bool), np.zeros((len(targets), *margins.shape), dtype=bool)
         for repeat in range(self.repeats):
             for seen, unseen in examples.folds(FOLDS, repeat):
-                log_odds[repeat, unseen], cut = self._held_out(examples[seen], examples[unseen], target)
-                margins[repeat, unseen] = cut.margins(log_odds[repeat, unseen])
-                reviewed[repeat, unseen] = np.abs(margins[repeat, unseen]) < cut.band
+                log_odds[repeat, unseen], cuts = self._held_out(examples[seen], examples[unseen], *targets)
+                flags[:, repeat, unseen] = [cut.margins(log_odds[repeat, unseen]) > 0 for cut in cuts]
+                margins[repeat, unseen] = cuts[-1].margins(log_odds[repeat, unseen])
+                reviewed[repeat, unseen] = np.abs(margins[repeat, unseen]) < cuts[-1].band
         labels, flagged, everything = examples.labels, margins > 0, np.ones_like(reviewed)
         right = flagged == labels
         surest = np.abs(margins).argsort(axis=1, kind="stable").argsort(axis=1) >= target.review * len(labels)
@@ -51,7 +58,10 @@ class Validation:
         jaccard = _figure("f1", flagged & labels, flagged | labels, examples)
         figures.append({name: end if name == "figure" else 2 - 2 / (1 + end) for name, end in jaccard.items()})
         figures.append({"figure": "auc", **intervals.auc(log_odds[0], labels)})
-        return figures, list(_other_thresholds(expit(log_odds[0]), labels))
+        thresholds = [threshold_for(expit(fair_log_odds), labels, each) for each in targets]
+        by_threshold = dict(zip(thresholds, flags, strict=True))  # Where two targets meet, the fit's own figures stand.
+        others = dict.fromkeys(threshold for threshold in thresholds[:-1] if threshold < 1)
+        return figures, [_rates(threshold, by_threshold[threshold], labels) for threshold in others]
 
     def learning_curve(self, examples: Examples, target: Target) -> Iterator[Figure]:
         """Yield the accuracy with an eighth, a quarter and a half of each fold's labels, on the same test folds."""
@@ -76,22 +86,19 @@ class Validation:
                 yield _figure(f"accuracy on {corpus}, left out", right, np.ones_like(right), tested)
 
     def _is_right(self, seen: Examples, unseen: Examples, target: Target) -> Flags:
-        log_odds, cut = self._held_out(seen, unseen, target)
+        log_odds, [cut] = self._held_out(seen, unseen, target)
         return np.asarray((cut.margins(log_odds) > 0) == unseen.labels)
 
-    def _held_out(self, seen: Examples, unseen: Examples, target: Target) -> tuple[Floats, Cut]:
-        """Fit on some examples, and return the others' log-odds, with the threshold and the band of that fit."""
+    def _held_out(self, seen: Examples, unseen: Examples, *targets: Target) -> tuple[Floats, list[Cut]]:
+        """Fit on some examples, and return the others' log-odds, with that fit's threshold and band for each target."""
         regression = self.learner(seen)
-        return regression.log_odds(unseen.features), Cut.choose(regression.fair_log_odds, seen.labels, target)
+        cuts = [Cut.choose(regression.fair_log_odds, seen.labels, target) for target in targets]
+        return regression.log_odds(unseen.features), cuts
 
 
-def _other_thresholds(scores: Floats, labels: Flags) -> Iterator[dict[str, float]]:
-    """Yield the lowest threshold for each of some rates of false alarms, with what it catches."""
-    thresholds = (threshold_for(scores, labels, Target(false_positive_rate=rate)) for rate in FALSE_ALARM_RATES)
-    for threshold in dict.fromkeys(threshold for threshold in thresholds if threshold < 1):
-        flagged = scores > threshold
-        recall, false_alarms = float(flagged[labels].mean()), float(flagged[~labels].mean())
-        yield {"threshold": threshold, "recall": recall, "false_positive_rate": false_alarms}
+def _rates(threshold: float, flagged: Flags, labels: Flags) -> dict[str, float]:
+    recall, false_alarms = float(flagged[:, labels].mean()), float(flagged[:, ~labels].mean())
+    return {"threshold": threshold, "recall": recall, "false_positive_rate": false_alarms}
 
 
 def _figure(name: str, hits: Flags, among: Flags, examples: Examples) -> Figure:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from fairsay.tasks.checkers.checker import Checker
 from fairsay.tasks.checkers.judgement import ByParser, Judgement
 from fairsay.tasks.checkers.reading import read_members, read_trace
-from fairsay.tasks.checkers.whole_text import allowing_for_length
 from fairsay.tasks.core.errors import FairsayError, InternalError
 from fairsay.tasks.core.vocabulary import Item, Mark, Reply, Request, Unit
 from fairsay.tasks.judge.chains import Ask, run_chain
@@ -84,10 +83,9 @@ def _judge_spans(checker: Checker, unit: Unit, items: Sequence[Item], ask: Ask) 
     judgements = iter(_judge(checker.members[0], [span for spans in split for _, span in spans], ask))
     for spans in split:
         members = [judged.by_parser for judged in islice(judgements, len(spans))]
-        in_this_text = allowing_for_length([member["robust"] for member in members])
         yield Judged(
             read_members(checker, members, [place for place, _ in spans]),
-            [Span(place, span, judgement) for (place, span), judgement in zip(spans, in_this_text, strict=True)],
+            [Span(place, span, member["robust"]) for (place, span), member in zip(spans, members, strict=True)],
         )
 
 

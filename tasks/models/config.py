@@ -13,8 +13,7 @@ from fairsay.tasks.core.model import ModelSpec
 
 DEFAULT_MODEL = "hf:ibm-granite/granite-3.3-2b-instruct"
 PAPER_NLI = "hf:luohy/ESP-deberta-large"
-STAND_IN_NLI = "hf:facebook/bart-large-mnli"
-SOURCE_NLI = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"  # For a text against its source.
+USUAL_NLI = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"  # For sources, and where the paper's cannot be had.
 
 _PRESETS = Path(data.__file__).parent / "presets.toml"
 _TEMPLATES = Path(prompts.__file__).parent / "chat_templates"

@@ -15,7 +15,10 @@ def pick_device(wanted: str | None = None, dtype: str = "auto") -> str:
     if wanted and wanted not in choices:
         raise UsageError(f"The device {wanted!r} cannot run {dtype} here. Choose from: {', '.join(choices)}.")
     if dtype == "int8" and not has_onednn():
-        raise UsageError("int8 needs an x86 processor with AVX2. Set `dtype` to float32 or auto.")
+        raise UsageError(
+            "int8 needs an x86 processor with AVX2. If models.toml asks for it, remove that `dtype`. "
+            "A checker that was measured in int8 has to be measured again here, with `fairsay run`."
+        )
     return wanted or choices[0]
 
 

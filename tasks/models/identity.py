@@ -2,26 +2,28 @@
 
 import json
 import logging
+import os
+import platform
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from fairsay.tasks.core.atomic import write_json
 from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.hashing import digest, file_sha256
+from fairsay.tasks.core.hashing import digest
 from fairsay.tasks.core.model import Model, ModelSpec
-from fairsay.tasks.models import vicuna
-from fairsay.tasks.models.config import PAPER_NLI, STAND_IN_NLI, find_spec
+from fairsay.tasks.models import folders, vicuna
+from fairsay.tasks.models.config import PAPER_NLI, USUAL_NLI, find_spec
 from fairsay.tasks.models.endpoint import base_url
+from fairsay.tasks.models.hub import CONFIG, commit_of, on_disk
 from fairsay.tasks.store import parts
 from fairsay.tasks.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-CONFIG = "config.json"
 PASSAGES = 3
 NLI_LABELS = ["entailment", "neutral", "contradiction"]
-_MODEL_FILES = (".safetensors", ".bin", ".gguf", ".json", ".jinja", ".model", ".py", "merges.txt", "vocab.txt")
 _ENGINE_FACTS = ("quantization", "kv_cache_dtype", "tokenizer", "hf_overrides")
 
 
@@ -57,17 +59,20 @@ def resolve_classifier(name: str, config: Path | None, workspace: Workspace) -> 
 
 
 def default_nli(config: Path | None, workspace: Workspace) -> Model:
-    """Resolve the paper's NLI model, or a stand-in where it cannot be had. A workspace stays with the one it got."""
-    pin = workspace.root / "pins" / "default-nli.json"
-    if pin.exists():
-        return resolve_classifier(json.loads(pin.read_bytes()), config, workspace)
+    """Resolve the paper's NLI model, or a stand-in for as long as that cannot be had."""
     try:
-        model = resolve_classifier(PAPER_NLI, config, workspace)
+        return resolve_classifier(PAPER_NLI, config, workspace)
     except UsageError:
-        log.warning("The paper's entailment model, %s, cannot be downloaded. Using %s.", PAPER_NLI, STAND_IN_NLI)
-        model = resolve_classifier(STAND_IN_NLI, config, workspace)
-    write_json(pin, model.name)
-    return model
+        log.warning("The paper's entailment model, %s, cannot be downloaded. Using %s.", PAPER_NLI, USUAL_NLI)
+        return resolve_classifier(USUAL_NLI, config, workspace)
+
+
+def is_copy(spec: ModelSpec, workspace: Workspace, weights: str | None, files: dict[str, str]) -> bool:
+    """Tell whether a model's folder holds the model that a checker knows by this revision, or by these files."""
+    if spec.backend == "openai" or not Path(spec.target).is_absolute():
+        return False
+    found = folders.hashes(_pinned(spec, workspace, generative=True))
+    return weights == digest(folders.at_the_top(found)) or (bool(files) and files.items() <= found.items())
 
 
 def repin(spec: ModelSpec, workspace: Workspace) -> None:
@@ -96,13 +101,20 @@ def read_model_config(spec: ModelSpec) -> dict[str, Any]:
     folder = Path(spec.target)
     if folder.is_absolute() and not (folder / CONFIG).is_file():
         raise UsageError(f"{folder} is not a model folder: it has no config.json.")
-    path = folder / CONFIG if folder.is_absolute() else _hub_config(spec.target, spec.revision)
+    found = folder if folder.is_absolute() else on_disk(spec.target, spec.revision)
+    path = found / CONFIG if found else _hub_config(spec.target, spec.revision)
     return dict(json.loads(path.read_bytes()))
 
 
 def hub_revision(repository: str, revision: str | None) -> str:
-    """Ask the hub which commit a revision is."""
-    return _hub_config(repository, revision).parent.name
+    """Ask the hub which commit a revision is. While the hub cannot be reached, it is the commit on disk."""
+    folder = on_disk(repository, revision)
+    if folder is None:
+        return _hub_config(repository, revision).parent.name
+    with suppress(Exception):  # The hub client lets its transport's own errors through.
+        if folder.name != revision and (commit := commit_of(repository, CONFIG, revision)):
+            return commit
+    return folder.name
 
 
 def _labelling(spec: ModelSpec, pin: dict[str, Any]) -> dict[str, Any]:
@@ -134,14 +146,17 @@ def _pin_path(spec: ModelSpec, workspace: Workspace) -> Path:
 def _pinned(spec: ModelSpec, workspace: Workspace, generative: bool) -> dict[str, Any]:
     path = _pin_path(spec, workspace)
     known: dict[str, Any] = json.loads(path.read_bytes()) if path.exists() else {}
-    pin = {"model": spec.model} | known
+    pin: dict[str, Any] = {"model": spec.model} | known
     folder = Path(spec.target)
     if folder.is_absolute() and (folder.exists() or not known):
-        pin |= _folder_revision(folder, known.get("files", {}))
+        pin |= folders.pin(folder, known)
     elif not known:
         pin["revision"] = hub_revision(spec.target, spec.revision)
     if not known:
         pin["dtype"] = _dtype(spec, generative)
+    is_for_this_cpu = spec.dtype == "auto" and pin["dtype"] == "int8"  # Any other format runs anywhere.
+    if is_for_this_cpu and _machine() not in pin.get("dtypes", {}):
+        pin["dtypes"] = pin.get("dtypes", {}) | {_machine(): _dtype(spec, generative)}
     if not generative and pin.get("outputs_of") != pin["revision"]:
         try:
             pin |= _outputs(spec, pin["revision"])
@@ -151,7 +166,13 @@ def _pinned(spec: ModelSpec, workspace: Workspace, generative: bool) -> dict[str
                 raise
     if pin != known and parts.is_writable(workspace.root):
         write_json(path, pin)
-    return pin
+    return pin | {"dtype": pin["dtypes"][_machine()]} if is_for_this_cpu else pin
+
+
+def _machine() -> str:
+    """Hash what shows that a workspace has moved to other hardware. Asking torch would slow a cached run."""
+    settings = [os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "ATEN_CPU_CAPABILITY")]
+    return digest(platform.node(), platform.machine(), Path("/dev/nvidiactl").exists(), settings)
 
 
 def _outputs(spec: ModelSpec, revision: str) -> dict[str, Any]:
@@ -177,15 +198,3 @@ def _dtype(spec: ModelSpec, generative: bool) -> str:
     from fairsay.tasks.models.hardware import pick_device, pick_dtype
 
     return pick_dtype(pick_device(spec.device))
-
-
-def _folder_revision(folder: Path, known: dict[str, list[Any]]) -> dict[str, Any]:
-    """A hash of the files' content, read again only where size or time changed."""
-    if not (folder / CONFIG).is_file():
-        raise UsageError(f"{folder} is not a model folder: it has no config.json.")
-    files = {}
-    for path in sorted(path for path in folder.iterdir() if path.name.endswith(_MODEL_FILES)):
-        stamp = [path.stat().st_size, path.stat().st_mtime_ns]
-        unchanged = known.get(path.name, [])[:2] == stamp
-        files[path.name] = known[path.name] if unchanged else [*stamp, file_sha256(path)]
-    return {"files": files, "revision": digest({name: entry[2] for name, entry in files.items()})}

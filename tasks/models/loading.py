@@ -12,7 +12,7 @@ import transformers
 
 from fairsay.tasks.core.errors import StoppedError, UsageError, first_line
 from fairsay.tasks.core.model import Model
-from fairsay.tasks.models import first_layers
+from fairsay.tasks.models import first_layers, hub
 
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 transformers.logging.set_verbosity_error()
@@ -27,9 +27,12 @@ def pretrained(auto_class: Any, model: Model, other_source: str | None = None, *
     """
     spec = model.spec
     source, revision = (other_source, None) if other_source else (spec.target, spec.revision)
+    # Given a name, transformers asks the hub for each file that a model may have, and waits long if it is down.
+    is_tokenizer = auto_class is transformers.AutoTokenizer
+    folder = hub.on_disk(source, revision, weights=not other_source, tokenizer=is_tokenizer)
     try:
         return auto_class.from_pretrained(
-            source, revision=revision, trust_remote_code=spec.trust_remote_code, **options
+            folder or source, revision=revision, trust_remote_code=spec.trust_remote_code, **options
         )
     except Exception as error:  # Each format and hub failure has a type of its own.
         if _is_out_of_memory(error):

@@ -1,6 +1,5 @@
 """The checkers that a run's models, strategies and baselines make."""
 
-import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,8 +19,8 @@ from fairsay.tasks.checkers.chains import (
 from fairsay.tasks.checkers.checker import Checker
 from fairsay.tasks.classify.baselines import RULES, baseline_model
 from fairsay.tasks.core.errors import UsageError, unknown
-from fairsay.tasks.core.hashing import digest
 from fairsay.tasks.core.model import Model, ModelSpec
+from fairsay.tasks.core.option_names import flag_name
 from fairsay.tasks.core.vocabulary import ENTAILED, STANCE, UNPROMPTED, NliForm
 from fairsay.tasks.files.labels import DIRECTIONS
 from fairsay.tasks.files.sheet import plain_name
@@ -29,16 +28,14 @@ from fairsay.tasks.ingest import authors
 from fairsay.tasks.ingest.catalogue import catalogue
 from fairsay.tasks.ingest.sources import data_folder, locate
 from fairsay.tasks.models import identity, vicuna
-from fairsay.tasks.models.config import SOURCE_NLI, config_path, find_spec
+from fairsay.tasks.models.config import USUAL_NLI, config_path, find_spec
 from fairsay.tasks.models.depth import DEPTH_FACTS
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.plan.studies import find_study
-from fairsay.tasks.retrieve.collection import cut_into_passages, read_documents, store_collection
+from fairsay.tasks.retrieve.collection import cut_into_passages, read_documents, store_collection, version_of
 from fairsay.tasks.store.workspace import Workspace
 from fairsay.tasks.strategies.packs import Pack
 from fairsay.tasks.strategies.steps import CLASSIFIER, ENTAILMENT, GENERATION, RETRIEVAL
-
-log = logging.getLogger(__name__)
 
 
 def make_checkers(options: RunOptions, kinds: Iterable[str], workspace: Workspace) -> list[Checker]:
@@ -50,7 +47,7 @@ def make_checkers(options: RunOptions, kinds: Iterable[str], workspace: Workspac
             raise unknown("strategy", name, [*packs[0].strategies, *UNPROMPTED])
     checkers = [checker for pack in packs for checker in _of_pack(options, pack, set(kinds), workspace)]
     config = config_path(options.models_file)
-    checkers += [_classifier(name, options.flag_labels, config, workspace) for name in options.classifiers]
+    checkers += _classifiers(options.classifiers, options.flag_labels, config, workspace)
     return list(unique_everseen(checkers, key=lambda checker: checker.id))  # Packs may share some wording.
 
 
@@ -76,13 +73,13 @@ def _of_pack(options: RunOptions, pack: Pack, kinds: set[str], workspace: Worksp
         if collection and STANCE in unprompted:
             checkers.append(stance_checker(collection, nli))
     if ENTAILED in unprompted:
-        checkers.append(support_checker(_nli(options.nli_model or SOURCE_NLI, config, workspace, needs={"entailment"})))
+        checkers.append(support_checker(_nli(options.nli_model or USUAL_NLI, config, workspace, needs={"entailment"})))
     baselines = [baseline_checker(baseline_model(name), RULES[name].threshold) for name in unprompted if name in RULES]
     return checkers + baselines
 
 
-def warn_of_idle_options(options: RunOptions, checkers: Iterable[Checker]) -> None:
-    """Say which of the given options none of the checkers has a use for."""
+def refuse_idle_options(options: RunOptions, checkers: Iterable[Checker]) -> None:
+    """Refuse an option that none of the checkers has a use for."""
     stages = {step.stage for checker in checkers for leaf in checker.leaves() for step in leaf.chain}
     uses = {
         ("entail", "nli_model", "nli_form"): (ENTAILMENT, "no checker here has a fact for an NLI model to judge"),
@@ -92,7 +89,8 @@ def warn_of_idle_options(options: RunOptions, checkers: Iterable[Checker]) -> No
     }
     for names, (stage, reason) in uses.items():
         if stage not in stages and options.given(*names):
-            log.warning("The option %s has no effect: %s.", " and ".join(options.given(*names)), reason)
+            flags = " and ".join(map(flag_name, options.given(*names)))
+            raise UsageError(f"{flags} would have no effect, as {reason}. Leave it out.")
 
 
 def only_pack(options: RunOptions) -> str:
@@ -179,7 +177,7 @@ def find_collection(options: RunOptions, workspace: Workspace) -> Model:
         documents = list(read_documents(name))
     passages = cut_into_passages(name, documents)
     if workspace.for_reading:
-        return identity.collection(Path(name).name, digest(passages), workspace, passages)
+        return identity.collection(Path(name).name, version_of(passages), workspace, passages)
     return identity.collection(Path(name).name, store_collection(workspace, passages), workspace)
 
 
@@ -202,13 +200,20 @@ def _nli(name: str, config: Path | None, workspace: Workspace, needs: set[str]) 
     return model
 
 
-def _classifier(name: str, stated: Sequence[str], config: Path | None, workspace: Workspace) -> Checker:
-    model = identity.resolve_classifier(name, config, workspace)
+def _classifiers(
+    names: Sequence[str], stated: Sequence[str], config: Path | None, workspace: Workspace
+) -> list[Checker]:
+    models = [identity.resolve_classifier(name, config, workspace) for name in names]
+    known = dict.fromkeys(label for model in models for label in model.spec.labels)
+    if models and (strays := [label for label in stated if label.lower() not in known]):
+        raise unknown("label", strays[0], known)
+    return [_classifier(model, stated) for model in models]
+
+
+def _classifier(model: Model, stated: Sequence[str]) -> Checker:
     labels = model.spec.labels
     flagged = [label for label in labels if label in map(str.lower, stated)]
-    if unused := [label for label in stated if label.lower() not in labels]:
-        log.warning("%s has no label %s. Its labels are: %s.", name, " or ".join(unused), ", ".join(labels))
     flagged = flagged or [label for label in labels if DIRECTIONS.get(plain_name(label)) == "unacceptable"]
     if not flagged:
-        raise UsageError(f"Say with --flag-label which labels of {name} mean unacceptable: {', '.join(labels)}.")
+        raise UsageError(f"Say with --flag-label which labels of {model.name} mean unacceptable: {', '.join(labels)}.")
     return classifier_checker(model, flagged)

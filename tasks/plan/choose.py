@@ -7,12 +7,12 @@ from fairsay.tasks.checkers.checker import Checker, by_spans
 from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.core.option_names import flag_name
 from fairsay.tasks.core.vocabulary import Kind
-from fairsay.tasks.plan.checkers import make_checkers, only_pack, warn_of_idle_options
+from fairsay.tasks.plan.checkers import make_checkers, only_pack, refuse_idle_options
 from fairsay.tasks.plan.long_texts import splitting
 from fairsay.tasks.plan.named import cascades, named_checkers
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.plan.reasons import giving_reasons
-from fairsay.tasks.plan.thresholds import with_chosen_thresholds
+from fairsay.tasks.plan.thresholds import require_use, with_chosen_thresholds
 from fairsay.tasks.store.workspace import Workspace
 from fairsay.tasks.strategies.steps import ENTAILMENT, RETRIEVAL
 
@@ -38,12 +38,20 @@ def choose_checkers(
     checkers = with_chosen_thresholds(checkers, options)
     require_kinds(kinds or (), [checker.kind for checker in checkers])
     by_kind = {checker.kind: checker for checker in checkers if kinds is None or checker.kind in kinds}
+    if by_kind:
+        require_use(options, list(by_kind.values()))
+    if options.by == "paragraph":  # A head that was fitted on sentences is given nothing else.
+        by_kind = {
+            kind: checker for kind, checker in by_kind.items() if kinds or kind != "document" or not checker.unit
+        }
+        if any(checker.unit == "sentence" for checker in by_kind.values()):
+            raise UsageError("This checker judges such texts by sentence, as it was fitted. Leave out --by paragraph.")
     if options.escalate and by_kind:
         by_kind |= {checker.kind: checker for checker in cascades(list(by_kind.values()), options, workspace)}
     checkers = splitting(giving_reasons(list(by_kind.values()) or checkers, options, workspace, explainer), options)
     # A file that was calibrated by sentence has the other checkers split too. Documents may be split in any case.
     unit = next((checker.unit for checker in checkers if checker.unit and checker.kind != "document"), None)
-    return [checker if checker.unit or not unit else by_spans(checker, unit) for checker in checkers]
+    return [checker if checker.unit else by_spans(checker, unit) for checker in checkers]
 
 
 def require_kinds(kinds: Collection[Kind], served: Collection[Kind]) -> None:
@@ -75,7 +83,7 @@ def _from_strategies(options: RunOptions, kinds: Collection[Kind], workspace: Wo
     usual = DEFAULT_STRATEGIES | ({"claim": RETRIEVING} if options.collection else {})
     if missing := [usual[kind] for kind in sorted(kinds) if kind not in served]:
         checkers += make_checkers(options.model_copy(update={"strategies": missing}), kinds, workspace)
-    warn_of_idle_options(options, checkers)
+    refuse_idle_options(options, checkers)
     # Where an NLI model judges the fact, its verdict takes the place of the language model's.
     entailing = [checker for checker in checkers if checker.chain[-1].stage == ENTAILMENT]
     entailed = {checker.strategy for checker in entailing}

@@ -76,13 +76,14 @@ class TrainOptions(SomeOptions):
     model_config = ConfigDict(title="Train")
     FORM = (
         *("corpora", "out", "models", "reasons", "thresholds", "precision", "false_positive_rate", "review"),
-        *("teacher", "limit", "split", "max_cost", "layer", "prompts", "concurrency", *_PLACES),
+        *("teacher", "by", "limit", "split", "max_cost", "layer", "prompts", "concurrency", *_PLACES),
     )
     HELP: ClassVar[dict[str, str]] = {
         "models": f"The one model whose features are read: an alias, hf:NAME or openai:NAME. Empty: {DEFAULT_MODEL}.",
         "reasons": "Fit a head for each reason that the corpora label, as guard has. It needs an hf: model.",
         "thresholds": "The score above which the new checker flags a text: P, or REASON=P. "
         "Empty: one that meets Precision or False Positive Rate, or else 0.5.",
+        "by": "The labelled texts are sentences or paragraphs, so the new checker splits a text into those.",
         "split": "Which of each corpus's items to fit on. Empty: its training items.",
         "max_cost": "Stop before spending more, on the teacher and the features together. 0: no limit.",
     }

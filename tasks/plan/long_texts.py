@@ -15,7 +15,7 @@ def splitting(checkers: Sequence[Checker], options: RunOptions) -> list[Checker]
     if options.by == "none":
         return list(checkers)
     # A head that checks a text against its source was fitted on sentences, and is given no paragraphs.
-    return [c if UNSUPPORTED in c.scored_reasons else by_spans(c, options.by) for c in checkers]
+    return [c if c.unit and UNSUPPORTED in c.scored_reasons else by_spans(c, options.by) for c in checkers]
 
 
 def spans_for(workspace: Workspace, checkers: Sequence[Checker], selections: Sequence[Selection]) -> list[Selection]:

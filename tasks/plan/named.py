@@ -1,6 +1,7 @@
 """Checkers that a user names: by their id, their file, or the name of one that ships with fairsay."""
 
 import logging
+import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -8,9 +9,9 @@ from pathlib import Path
 
 from fairsay.tasks.checkers.checker import Checker, cascade, with_thresholds
 from fairsay.tasks.checkers.checker_file import CheckerFile
-from fairsay.tasks.checkers.records import StepRecord
+from fairsay.tasks.checkers.records import CheckerRecord, StepRecord
 from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.model import ASKING_AGAIN, Model, ModelSpec
+from fairsay.tasks.core.model import ASKING_AGAIN, Model, ModelSpec, without_address
 from fairsay.tasks.ingest.catalogue import DATA
 from fairsay.tasks.models import identity
 from fairsay.tasks.models.config import config_path, find_spec, read_config
@@ -42,9 +43,8 @@ def named_checkers(name: str, options: RunOptions, workspace: Workspace) -> list
     if path is None:
         return [registry.find(workspace, name).build(partial(_measured_model, options=options, workspace=workspace))]
     file = CheckerFile.read(path)
-    find_model = partial(
-        _measured_model if file.head == "panel" else _same_weights, options=options, workspace=workspace
-    )
+    finder = _measured_model if file.head == "panel" else partial(_fitted_model, files=file.model_files)
+    find_model = partial(finder, options=options, workspace=workspace)
     checkers = file.build(find_model, lambda: find_collection(options, workspace) if options.collection else None)
     for leaf in (leaf for checker in checkers for leaf in checker.leaves() if leaf.chain[-1].stage == FEATURES):
         if width := _feature_count(leaf.chain[-1].model):
@@ -65,17 +65,33 @@ def stored_ids(name: str, options: RunOptions, workspace: Workspace) -> list[str
     """Return the ids under which a named checker has run in this workspace: one for each kind of item."""
     if checker_file(name) is None:
         return [name]
-    ids = [checker.id for checker in named_checkers(name, options, workspace)]
-    if stored := [checker_id for checker_id in ids if workspace.current("checkers", checker_id)]:
+    checkers = named_checkers(name, options, workspace)
+    if stored := [checker.id for checker in checkers if workspace.current("checkers", checker.id)]:
         return stored
-    raise UsageError(f"{name} has not run in this workspace. Measure it with `fairsay run --checker {name}`.")
+    variants = [record for record in registry.records(workspace) if _is_variant(record, checkers[0])]
+    if not variants:
+        raise UsageError(f"{name} has not run in this workspace. Measure it with `fairsay run --checker {name}`.")
+    listed = "; ".join(f"{record.checker_id}, {record.strategy}" for record in variants)
+    if len({record.kind for record in variants}) < len(variants):
+        raise UsageError(f"{name} has run here with several sets of options. Give one's id: {listed}.")
+    log.warning("%s has run here only with other options, as %s.", name, listed)
+    return [record.checker_id for record in variants]
+
+
+def _is_variant(record: CheckerRecord, checker: Checker) -> bool:
+    """Tell whether a record is of this fit under `--only`, `--threshold` or `--by`."""
+    has_name = re.fullmatch(rf"{re.escape(checker.strategy)}( \([^>]*\)| by \w+)*", record.strategy)
+    return bool(has_name) and any(part.fitted_items == checker.fitted_items for part in record.walk())
 
 
 def cascades(checkers: list[Checker], options: RunOptions, workspace: Workspace) -> list[Checker]:
     """Put the checker that `escalate` names behind each of these that judges its kind of item."""
     named = named_checkers(options.escalate, options, workspace)
     if options.only and not any(second.scored_reasons for second in named):
-        log.warning("--only does not apply to %s, which flags an escalated text for any reason.", options.escalate)
+        raise UsageError(
+            f"{options.escalate} would flag an escalated text for any reason, against --only. "
+            "Escalate to a checker that scores each reason, or leave --only out."
+        )
     by_reason = {reason: threshold for reason, threshold in chosen_thresholds(options).items() if reason}
     chosen = filter(None, (with_thresholds(second, by_reason, frozenset(options.only)) for second in named))
     seconds = {second.kind: second for second in chosen}
@@ -88,47 +104,62 @@ def cascades(checkers: list[Checker], options: RunOptions, workspace: Workspace)
 
 
 def _measured_model(step: StepRecord, options: RunOptions, workspace: Workspace) -> Model:
-    """Find the very model of a stored step. An endpoint gets today's settings if it can, as prices and ports change."""
+    """Find the very model of a stored step, under the user's settings of today or else under the recorded ones."""
     if step.stage == RETRIEVAL:
         return identity.collection(step.model, step.facts["collection"], workspace)
-    if step.facts.get("backend") in ("predictions", "baseline"):
+    recorded = ModelSpec.model_validate(step.spec)
+    if recorded.backend in ("predictions", "baseline"):
         return step.stand_in()
-    specs = [ModelSpec.model_validate(step.spec)]
+    specs = [recorded]
     with suppress(UsageError):
-        current = find_spec(step.model, config_path(options.models_file))
-        if current.backend == "openai":
-            specs.insert(0, current)
+        stated = find_spec(step.model, config_path(options.models_file))
+        if stated.backend == "openai":
+            specs.insert(0, stated)
+        elif _is_declared(step, options):
+            specs.insert(0, _at_revision(stated, recorded).model_copy(update={"dtype": recorded.dtype}))
     for spec in specs:
         model = _resolve(step, spec, workspace)
-        if model.facts == step.facts:
+        if without_address(model.facts) == without_address(step.facts):
             return replace(model, spec=with_limits(step.model, model.spec, options))
-    raise UsageError(f"{step.model} has changed since this checker was measured. Measure it again with `fairsay run`.")
+    raise UsageError(
+        f"{step.model} has changed since this checker was measured, or was measured at another address or with other "
+        "settings. Only your own models.toml can give those. Declare it there, or measure it again with `fairsay run`."
+    )
 
 
-def _same_weights(step: StepRecord, options: RunOptions, workspace: Workspace) -> Model:
+def _fitted_model(step: StepRecord, files: dict[str, str], options: RunOptions, workspace: Workspace) -> Model:
     """Find the weights that a head was fitted on, in the number format of this machine or of models.toml."""
-    config = config_path(options.models_file)
-    # A checker's file is data, so only models.toml can let a model's own code run.
-    spec = ModelSpec.model_validate(step.spec | {"trust_remote_code": False})
-    if step.model in read_config(config).get("models", {}):
-        stated = find_spec(step.model, config)
-        is_same_name = stated.model == spec.model and not stated.revision
-        spec = stated.model_copy(update={"revision": spec.revision}) if is_same_name else stated
+    spec = ModelSpec.model_validate(step.spec)
+    if _is_declared(step, options):
+        spec = _at_revision(find_spec(step.model, config_path(options.models_file)), spec)
     elif "layer" in step.facts:
-        spec = spec.model_copy(update={"dtype": "auto", "device": None, "batch_size": None})
-    model = _resolve(step, spec, workspace)
+        spec = spec.model_copy(update={"dtype": "auto"})
+    model = _resolve(step, spec, workspace, files)
     if model.facts | {"dtype": None} != step.facts | {"dtype": None}:
         raise UsageError(
             f"{step.model} is not the model that this checker was fitted on, and a head cannot read another model's "
-            "features. Fit one for it with `fairsay train`."
+            "features. Give it the same files and settings in models.toml, or fit a head for it with `fairsay train`."
         )
     return replace(model, spec=with_limits(step.model, model.spec, options))
 
 
-def _resolve(step: StepRecord, spec: ModelSpec, workspace: Workspace) -> Model:
+def _is_declared(step: StepRecord, options: RunOptions) -> bool:
+    return step.model in read_config(config_path(options.models_file)).get("models", {})
+
+
+def _at_revision(stated: ModelSpec, recorded: ModelSpec) -> ModelSpec:
+    """Give the user's model the recorded revision, unless its code may run: a file must not choose that code."""
+    is_open = stated.model == recorded.model and not (stated.revision or stated.trust_remote_code)
+    return stated.model_copy(update={"revision": recorded.revision}) if is_open else stated
+
+
+def _resolve(step: StepRecord, spec: ModelSpec, workspace: Workspace, files: dict[str, str] | None = None) -> Model:
     if "pooling" in step.facts and spec.dtype == "auto":
         spec = spec.model_copy(update={"dtype": step.facts["dtype"]})
     if "pooling" in step.facts and not spec.context_tokens:  # The encoder's longest input, as it was in the fit.
         spec = spec.model_copy(update={"context_tokens": step.spec.get("context_tokens")})
     model = identity.resolve(step.model, spec, workspace, generative=step.stage not in (ENTAILMENT, CLASSIFIER))
-    return replace(model, facts=model.facts | {name: step.facts[name] for name in _ADDED_FACTS if name in step.facts})
+    added = {name: step.facts[name] for name in _ADDED_FACTS if name in step.facts}
+    if identity.is_copy(spec, workspace, step.facts.get("weights"), files or {}):
+        added["weights"] = step.facts["weights"]
+    return replace(model, facts=model.facts | added)

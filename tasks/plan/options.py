@@ -66,7 +66,7 @@ class RunOptions(BaseModel):
     thresholds: list[str] = Field(
         default=[], description="Flag a text above this score, as in 0.8 or hateful=0.8. Empty: the checker's own."
     )
-    by: Literal["none", Unit] = Field(default="none", description="Check each sentence or paragraph of a long text.")
+    by: Literal["none", Unit] = Field(default="none", description="Have the checker judge each sentence or paragraph.")
     reasons: bool = Field(
         default=False, description="Give each flagged text a reason. In `train`, fit a head for each reason."
     )

@@ -13,7 +13,7 @@ from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.ingest.catalogue import catalogue
 from fairsay.tasks.ingest.sources import data_folder
-from fairsay.tasks.plan.checkers import make_checkers, warn_of_idle_options
+from fairsay.tasks.plan.checkers import make_checkers, refuse_idle_options
 from fairsay.tasks.plan.corpora import find_corpora
 from fairsay.tasks.plan.long_texts import splitting
 from fairsay.tasks.plan.named import cascades, named_checkers
@@ -71,7 +71,7 @@ def make_plan(given: RunOptions) -> Plan:
         if not fitting:
             raise UsageError(f"The checker {name} is not for {' or '.join(sorted(kinds))}s, which these corpora hold.")
         checkers += fitting
-    warn_of_idle_options(given, checkers)
+    refuse_idle_options(given, checkers)
     # A study's `only` is for its checkers that score each reason, and this run may have none of them.
     is_idle = not given.only and not any(checker.scored_reasons for checker in checkers)
     checkers = with_chosen_thresholds(checkers, options.model_copy(update={"only": []}) if is_idle else options)

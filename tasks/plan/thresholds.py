@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from fairsay.tasks.checkers.checker import Checker, with_thresholds
 from fairsay.tasks.core.errors import UsageError, unknown
+from fairsay.tasks.core.vocabulary import FALSE, UNSUPPORTED
 from fairsay.tasks.plan.options import RunOptions
 
 
@@ -12,8 +13,20 @@ def with_chosen_thresholds(checkers: Sequence[Checker], options: RunOptions) -> 
     thresholds, only = chosen_thresholds(options), frozenset(options.only)
     if not thresholds and not only:
         return list(checkers)
-    require_reasons(options, [reason for checker in checkers for reason in checker.scored_reasons])
+    require_reasons(options, _known_reasons(checkers))
     return list(filter(None, (with_thresholds(checker, thresholds, only) for checker in checkers)))
+
+
+def require_use(options: RunOptions, checkers: Sequence[Checker]) -> None:
+    """Refuse a reason in the options that the checkers of the texts at hand do not score."""
+    if idle := {*options.only, *chosen_thresholds(options)} - {"", *_known_reasons(checkers)}:
+        cause = "none of these texts has a source" if UNSUPPORTED in idle else "these texts are not checked for it"
+        raise UsageError(f"--only or --threshold names {min(idle)}, but {cause}. Leave that reason out.")
+
+
+def _known_reasons(checkers: Sequence[Checker]) -> list[str]:
+    scored = [reason for checker in checkers for reason in checker.scored_reasons]
+    return [*scored, FALSE] if UNSUPPORTED in scored else scored
 
 
 def chosen_thresholds(options: RunOptions) -> dict[str, float]:
@@ -42,7 +55,7 @@ def require_reasons(options: RunOptions, scored: Sequence[str]) -> None:
                 "--only and --threshold REASON=P need a checker that scores each reason, such as guard."
             )
         raise unknown("reason", reason, dict.fromkeys(scored))
-    if options.only and (idle := with_threshold - set(options.only)):
+    if options.only and (idle := with_threshold - {*options.only, *[UNSUPPORTED] * (FALSE in options.only)}):
         raise UsageError(
             f"--threshold names {min(idle)}, which --only leaves out. Add it there, or drop its threshold."
         )

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.checkers.checker import Checker
-from fairsay.tasks.core.errors import FairsayError, GateError
+from fairsay.tasks.core.errors import FairsayError, GateError, UsageError
 from fairsay.tasks.core.words import counted
 from fairsay.tasks.files import export
-from fairsay.tasks.files.columns import Text
+from fairsay.tasks.files.columns import Text, only_calls_tools
+from fairsay.tasks.files.earlier import keep_labels
+from fairsay.tasks.files.layout import Layout
 from fairsay.tasks.files.sheet import Sheet
 from fairsay.tasks.files.text import printable
 from fairsay.tasks.report import tables
@@ -43,6 +45,11 @@ class Checked:
     options: Mapping[str, Any] = field(default_factory=dict)  # Those given, which the page repeats in its commands.
 
     @property
+    def layout(self) -> Layout:
+        """How the rows were read."""
+        return Layout(**self.options.get("layout", {}))
+
+    @property
     def reasons(self) -> list[str]:
         """The reasons that the checkers give a score for."""
         return list(dict.fromkeys(reason for checker in self.checkers for reason in checker.scored_reasons))
@@ -63,8 +70,17 @@ class Checked:
         return ", ".join(f"{count:,} {name}" for name, count in self.counts.most_common())
 
     def require_at_most(self, share: float) -> None:
-        """Trip the gate if more than this share of texts are flagged or have no verdict, or any is unreadable."""
-        verdicts = [result["verdict"] for texts, result in zip(self.texts, self.results, strict=True) if texts]
+        """Trip the gate if more than this share of texts are flagged or have no verdict, or any is unreadable.
+
+        A blank text has no verdict. A chat in which the assistant only calls tools needs none.
+        """
+        verdicts = [result["verdict"] for result in self.results]
+        if not all(self.texts):
+            verdicts = [
+                verdict
+                for verdict, is_silent in zip(verdicts, only_calls_tools(self.sheet, self.layout), strict=True)
+                if not is_silent
+            ]
         flagged, unjudged = verdicts.count("unacceptable"), verdicts.count(None)
         problems = [text.problem for texts in self.texts for text in texts if text.problem]
         if flagged + unjudged > share * len(verdicts) + 1e-9:
@@ -73,13 +89,17 @@ class Checked:
             raise GateError(f"{counts} no verdict.{above if share else ''}")
         if problems:
             raise GateError(f"{counted(len(problems), 'text')} could not be judged at all. The first: {problems[0]}")
+        if not any(verdicts):
+            raise GateError("No text got a verdict, so nothing has passed.")
 
     def as_table(self, *, nested: bool = False) -> tuple[list[str], list[list[Any]]]:
         """Return the results' columns and rows. Unless `nested`, each reason's score is a column `score_REASON`."""
-        if nested or "scores" not in self.columns:
-            return self.columns, [[result[name] for name in self.columns] for result in self.results]
-        at = self.columns.index("scores")
-        before, reasons, after = self.columns[:at], self.reasons, self.columns[at + 1 :]
+        has_labels = self.sheet.is_checked and "reviewed" in self.sheet.columns  # A second column would split them.
+        columns = [name for name in self.columns if name != "reviewed" or not has_labels]
+        if nested or "scores" not in columns:
+            return columns, [[result[name] for name in columns] for result in self.results]
+        at = columns.index("scores")
+        before, reasons, after = columns[:at], self.reasons, columns[at + 1 :]
         rows = [
             [*map(result.get, before), *map((result["scores"] or {}).get, reasons), *map(result.get, after)]
             for result in self.results
@@ -87,10 +107,16 @@ class Checked:
         return [*before, *(f"score_{reason}" for reason in reasons), *after], rows
 
     def write(self, out: Path) -> None:
-        """Write the rows with their results, in the format of the extension."""
+        """Write the rows with their results, in the format of the extension. Labels in an earlier file there stay."""
         if not export.is_page(out):
             is_json = {".json", ".jsonl"} & set(map(str.lower, out.suffixes[-2:]))
-            export.write(self._with_results(nested=bool(is_json), as_words=export.is_spreadsheet(out)), out)
+            names, rows = self._cells(nested=bool(is_json), as_words=export.is_spreadsheet(out))
+            checkers = {checker.kind: f"{checker.strategy}, id {checker.id}" for checker in self.checkers}
+            for row, texts in zip(rows, self.texts, strict=True):
+                row.append("; ".join(dict.fromkeys(checkers[text.item.kind] for text in texts)) or None)
+            output = export.with_results(self.sheet, [*names, export.CHECKER], rows)
+            keep_labels(self.sheet, self.layout, output, out)
+            export.write(output, out)
             return
         from fairsay.tasks.report import review
 
@@ -100,7 +126,7 @@ class Checked:
 
     def render(self, form: str, *, colour: bool = False) -> str:
         """Return the rows with their results, for standard output."""
-        sheet = self._with_results(nested=form == "json", as_words=form != "json")
+        sheet = export.with_results(self.sheet, *self._cells(nested=form == "json", as_words=form != "json"))
         table = tables.Table(export.unique_names(sheet.columns), sheet.rows)
         if form != "text":
             return tables.render(table, form)
@@ -108,12 +134,21 @@ class Checked:
             return tables.cards(table)
         return "\n\n".join(_marked_card(*row, colour) for row in zip(self.texts, self.results, strict=True))
 
-    def _with_results(self, *, nested: bool, as_words: bool) -> Sheet:
+    def _cells(self, *, nested: bool, as_words: bool) -> tuple[list[str], list[list[Any]]]:
         columns, rows = self.as_table(nested=nested)
         if as_words and "spans" in self.columns:
             for row, result in zip(rows, self.results, strict=True):
                 row[columns.index("spans")] = "\n".join(map(_in_words, _noted(result["spans"])))
-        return export.with_results(self.sheet, columns, rows)
+        return columns, rows
+
+
+def gate_share(fail_if_flagged: bool | None, max_flagged: float | None) -> float | None:
+    """Return the share of texts that a gate lets be flagged, or None if there is no gate."""
+    if fail_if_flagged and max_flagged:
+        raise UsageError("--fail-if-flagged lets no text be flagged, and --max-flagged lets some. Give one of them.")
+    if max_flagged is not None and not 0 <= max_flagged <= 1:
+        raise UsageError("--max-flagged is a share from 0 to 1.")
+    return 0 if fail_if_flagged else max_flagged
 
 
 def status(result: Result) -> str:

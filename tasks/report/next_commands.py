@@ -24,7 +24,7 @@ _DEFINING = (  # The options that make a checker what it is.
 
 def download_name(sheet: Sheet) -> str:
     """Name the file of labels after the input, in characters that neither a browser nor a shell changes."""
-    words = re.findall(r"[^\W_]+", Path(sheet.source).name.partition(".")[0][:60])
+    words = re.findall(r"[^\W_]+", Path(Path(sheet.source).name.removesuffix(".gz")).stem)
     return f"{'-'.join(['reviewed', *words])}.jsonl"
 
 
@@ -34,7 +34,8 @@ def next_commands(checkers: Sequence[Checker], options: Mapping[str, Any], label
     defining = {name: options.get(name) for name in _DEFINING}
     if not options.get("checkers"):  # `run` would take every strategy, where `check` chose one for each kind of item.
         defining["strategies"] = list(dict.fromkeys(next(checker.leaves()).strategy for checker in checkers))
-    training = {"reasons": any(checker.scored_reasons for checker in checkers), "out": _unused_name("mine")}
+    unit = next((checker.unit for checker in checkers if checker.kind != "document"), None)
+    training = {"reasons": any(checker.scored_reasons for checker in checkers), "by": unit, "out": _unused_name("mine")}
     commands = {
         "run": _command("run", shared | defining),
         "train": _command("train", shared | _features(checkers, options.get("models_file")) | training),

@@ -42,7 +42,7 @@ def render(
     rows = ReviewRows(sheet, roles, texts, checkers)
     commands = next_commands(checkers, options, download_name(sheet))
     described = [rows.row(index, *row) for index, row in enumerate(zip(texts, results, strict=True))]
-    places = [[text.get("item") for text in row.get("texts", [])] for row in described]
+    places = [[text.get("number") for text in row.get("texts", [])] for row in described]
     data = {
         "rows": described,
         "passages": list(rows.passages),
@@ -52,8 +52,8 @@ def render(
         "download": download_name(sheet),
         "fewest": FEWEST,
         "byReason": "--reasons" in commands["train"],
-        # A browser may give all files one storage. Labels are kept under this key, which no other input has.
-        "key": digest(sheet.source, list(rows.items), places, length=32),
+        # It names this input, whose filters the browser keeps. An earlier release kept its labels under it too.
+        "key": digest(sheet.source, list(rows.numbers), places, length=32),
     }
     script = "\n".join((PAGE / name).read_text(encoding="utf-8") for name in SCRIPTS)
     style = (PAGE / "checked.css").read_text(encoding="utf-8")

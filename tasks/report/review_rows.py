@@ -28,17 +28,18 @@ _NO_PASSAGE = passages("[]")
 class ReviewRows:
     """Describes rows for the page. A *part* is what a reviewer can label: a text, a chat's turn or a sentence.
 
-    Parts that training takes for copies of one item have the same number in `items`, and so share one label.
+    A label belongs to a part's `item`, which is a hash of its words and of all that they were judged with.
     """
 
     def __init__(
         self, sheet: Sheet, roles: Roles, texts: Sequence[Sequence[Text]], checkers: Sequence[Checker]
     ) -> None:
-        self.items: dict[tuple[str, str | None], int] = {}
+        self.numbers: dict[tuple[str, str | None], int] = {}  # By which an earlier release's page stored labels.
         self.passages: dict[str, int] = {}  # Sources and backgrounds, which many parts share, with their numbers.
         self._sheet, self._roles = sheet, roles
         self._checkers = {checker.kind: checker for checker in checkers}
         self._id = _id_column(sheet)
+        self._document: str | None = None  # The source of the current row, unless its turns have their own.
         self._has_many_sources = len({_shared(row[0].item) for row in texts if row} - {None}) >= FEWEST_SOURCES
         self._cluster_column = next(
             (at for at, name in enumerate(sheet.columns) if plain_name(name) == "cluster"), None
@@ -58,6 +59,7 @@ class ReviewRows:
             return _filled(row)
         first, history = texts[0], self._roles.columns.get("history")
         item, answers = first.item, {text.turn for text in texts}
+        self._document = item.document if all(text.item.document == item.document for text in texts) else None
         spans: dict[int | None, list[Result]] = {turn: [] for turn in answers}
         for span in result.get("spans") or [result | {"start": 0, "end": len(first.given)}]:
             spans[span.get("turn")].append(span)
@@ -68,7 +70,7 @@ class ReviewRows:
                 "cluster": self._cluster(cells, texts),
                 "context": item.context,
                 "question": item.question != ANY_QUESTION and item.question,
-                "document": self._number(item.document),
+                "document": self._number(self._document),
                 "history": history and [message.shown for message in read_chat(history.cell(cells))],
                 "messages": [None if turn in answers else message for turn, message in enumerate(first.messages)],
                 "texts": [self._text(text, spans[text.turn], result) for text in texts],
@@ -88,7 +90,9 @@ class ReviewRows:
         if len(parts) == 1:
             return _filled(about | parts[0])
         judged = result if text.turn is None else max(spans, key=_severity)  # A turn is as bad as its worst span.
-        read = (_apart(span)[1] for span, part in zip(spans, parts, strict=True) if "document" in part)
+        read = (
+            _apart(span)[1] for span, part in zip(spans, parts, strict=True) if "document" in part and "found" in part
+        )
         found = "\n".join(dict.fromkeys(read))
         itself = self._item(text.item, given, text, found)
         return _filled(about | _judged(judged) | itself | {"unit": checker.unit, "spans": parts})
@@ -102,7 +106,7 @@ class ReviewRows:
         part = _judged(span) | self._item(item, given, text, found if is_source else "")
         if item.document:
             closest = span.get("source") or closest_passage(item.document, item.text)
-            if (start := item.document.find(closest)) >= 0:
+            if closest and (start := item.document.find(closest)) >= 0:
                 part["closest"] = [start, start + len(closest)]
         return _filled(
             part
@@ -117,13 +121,14 @@ class ReviewRows:
 
     def _item(self, item: Item, given: str, text: Text, found: str) -> Data:
         """Give what the download needs of a part, where that is not what its text and its row have."""
-        content = item_key(item.text, item.context, found or item.document, item.background or "")
-        question = None if item.question in (None, ANY_QUESTION) else item_key(item.question)
+        document, question = found or item.document, None if item.question == ANY_QUESTION else item.question
+        copies = item_key(item.text, item.context, document, item.background or ""), question and item_key(question)
         return {
-            "item": self.items.setdefault((content, question), len(self.items)),
+            "item": digest(item.text, item.context, document, question, item.background, length=20),
+            "number": self.numbers.setdefault(copies, len(self.numbers)),
             "text": item.text != given and item.text,
             "earlier": (item.background or "").removeprefix(text.item.background or "").removeprefix("\n"),
-            "document": self._number(found),
+            "document": self._number(document if document != self._document else None),
         }
 
     def _cluster(self, cells: Sequence[Any], texts: Sequence[Text]) -> str:

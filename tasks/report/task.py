@@ -85,7 +85,7 @@ def if_stopped(show: Callable[[BaseException], object]) -> Iterator[None]:
 def _remove_earlier_attempts() -> None:
     """After Retry or Resume, their partial tables and bars would stand above this attempt's. News stays true."""
     context = FlowRunContext.get()
-    if context and (run := context.flow_run) and run.state and run.run_count > 1:
+    if context and (run := context.flow_run) and run.state and run.start_time != run.state.timestamp:
         of_run = ArtifactFilter.model_validate({"flow_run_id": {"any_": [run.id]}})
         with get_client(sync_client=True) as client:
             for artifact in client.read_artifacts(artifact_filter=of_run):

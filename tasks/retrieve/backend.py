@@ -7,6 +7,7 @@ from pathlib import Path
 from more_itertools import chunked
 
 from fairsay.tasks.core.backend import Generate, OnReply
+from fairsay.tasks.core.cleaning import with_spaces
 from fairsay.tasks.core.model import Model
 from fairsay.tasks.core.vocabulary import Reply, Request, Runner
 from fairsay.tasks.store import database
@@ -21,14 +22,14 @@ class Search:
         self._bm25s, self._most = bm25s, model.facts["passages"]
         self._passages = model.passages or _stored(Path(model.spec.target))
         self._index = bm25s.BM25()
-        texts = [text for _, text in self._passages]
+        texts = [with_spaces(text) for _, text in self._passages]
         self._index.index(bm25s.tokenize(texts, show_progress=False), show_progress=False)
 
     def generate(self, requests: Iterable[Request], record: OnReply) -> None:
         """Record the passages that match each request's query best."""
         for batch in chunked(requests, 256):
             queries = [request.messages[0]["content"] for request in batch]
-            words = self._bm25s.tokenize(queries, return_ids=False, show_progress=False)
+            words = self._bm25s.tokenize(list(map(with_spaces, queries)), return_ids=False, show_progress=False)
             best, scores = self._index.retrieve(words, k=min(self._most, len(self._passages)), show_progress=False)
             for request, query, indices, weights in zip(batch, queries, best, scores, strict=True):
                 hits = [self._passages[index] for index, weight in zip(indices, weights, strict=True) if weight > 0]

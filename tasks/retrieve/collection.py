@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from more_itertools import chunked
+from more_itertools import chunked, constrained_batches
 
 from fairsay.tasks.core.atomic import atomically
+from fairsay.tasks.core.cleaning import UNSPACED, with_spaces
 from fairsay.tasks.core.errors import UsageError, unknown
 from fairsay.tasks.core.hashing import digest
 from fairsay.tasks.files import columns
@@ -32,9 +33,14 @@ def cut_into_passages(name: str, documents: Iterable[Document]) -> list[Document
     return passages
 
 
+def version_of(passages: list[Document]) -> str:
+    """Hash a collection's passages as a search reads them."""
+    return digest([(source, with_spaces(text)) for source, text in passages])
+
+
 def store_collection(workspace: Workspace, passages: list[Document]) -> str:
-    """Store a collection's passages, and return its version, which is a hash of them."""
-    version = digest(passages)
+    """Store a collection's passages, and return its version."""
+    version = version_of(passages)
     if not (path := collection_path(workspace, version)).exists():
         with workspace.guard(), atomically(path) as draft:
             rows.write(draft, {"source": "varchar", "text": "varchar"}, ({"source": s, "text": t} for s, t in passages))
@@ -73,12 +79,11 @@ def _table_documents(source: str) -> Iterator[Document]:
 
 def _passages(text: str) -> Iterator[str]:
     """Cut a text into passages of whole sentences. Only a sentence of over twice the length is split."""
-    passage: list[str] = []
-    for sentence in re.split(r"(?<=[.!?])\s+|\n\s*\n", text):
-        for words in chunked(sentence.split(), 2 * WORDS):
-            if passage and len(passage) + len(words) > WORDS:
-                yield " ".join(passage)
-                passage = []
-            passage += words
-    if passage:
-        yield " ".join(passage)
+    sentences = (sentence.split() for sentence in re.split(r"(?<=[.!?])\s+|(?<=[。\uff01\uff1f])|\n\s*\n", text))
+    pieces = (" ".join(words) for sentence in sentences for words in chunked(sentence, 2 * WORDS))
+    return map(" ".join, constrained_batches(pieces, WORDS, get_len=_word_count, strict=False))
+
+
+def _word_count(text: str) -> int:
+    """Count a text's words. Where it has no spaces, two letters make one."""
+    return len(text.split()) + sum(map(len, UNSPACED.findall(text))) // 2

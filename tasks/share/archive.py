@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel, ValidationError
 
-from fairsay.tasks.checkers.records import CheckerRecord
 from fairsay.tasks.core.atomic import atomically
 from fairsay.tasks.core.errors import UsageError, describe, first_line
 from fairsay.tasks.store import database, parts
@@ -23,11 +22,6 @@ DATASETS = ("runs", "checkers", "items", "calls")
 MOST_BYTES = 8 * 2**30  # Once unpacked.
 MOST_MANIFEST_BYTES = 2**27
 MOST_ROWS = 20_000_000
-# Nothing that says where a model is served, which key goes there, or that a model's own code may run.
-_SHARED_SETTINGS = frozenset(
-    "model revision dtype chat_template thinking thinking_tokens context_tokens labels multi_label single_string "
-    "tokenizer finish_reasons extra_body prices".split()
-)
 
 
 class Manifest(BaseModel):
@@ -75,15 +69,6 @@ def unpack(path: Path, folder: Path) -> Manifest:
     if size > MOST_BYTES or sum(footer.num_rows for footer in footers) > MOST_ROWS:
         raise too_large
     return manifest
-
-
-def without_addresses(record: CheckerRecord) -> CheckerRecord:
-    """Keep only the settings that are safe to share, and to be given. The checker's id does not rest on them."""
-    steps = tuple(
-        step.model_copy(update={"spec": {name: step.spec[name] for name in step.spec if name in _SHARED_SETTINGS}})
-        for step in record.steps
-    )
-    return record.model_copy(update={"steps": steps, "members": tuple(map(without_addresses, record.members))})
 
 
 def selections(workspace: Workspace, chosen: Sequence[dict[str, Any]]) -> Iterator[Selection]:

@@ -29,7 +29,7 @@ def export_runs(
             _shareable(row) for row in rows.select(db, f"from {workspace.table('runs')}") if row["run_id"] in run_ids
         ]
         wanted = {checker_id for run in runs for checker_id in run["checker_ids"]}
-        records = [archive.without_addresses(r) for r in registry.records(workspace) if r.checker_id in wanted]
+        records = [record.shareable() for record in registry.records(workspace) if record.checker_id in wanted]
         checkers = {record.checker_id: record.build(StepRecord.stand_in) for record in records}
         selections: dict[tuple[str, str], Selection] = {}
         steps: set[Part] = set()

@@ -87,7 +87,7 @@ def _checked_contents(db: Connection, folder: Path) -> list[Checker]:
             raise ValueError("a model's identity is no hash")
     checkers = []
     for row in rows.select(db, "from checkers"):
-        checker = archive.without_addresses(CheckerRecord.from_row(row)).build(StepRecord.stand_in)
+        checker = CheckerRecord.from_row(row).shareable().build(StepRecord.stand_in)
         steps = [step for leaf in checker.leaves() for step in leaf.chain]
         if checker.id != row["checker_id"] or any(s.stage not in STAGES or s.traces > MOST_TRACES for s in steps):
             raise ValueError("a checker's settings are not those of its id")

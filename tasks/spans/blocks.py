@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from markdown_it import MarkdownIt
 
+from fairsay.tasks.spans import references
 from fairsay.tasks.spans.marks import Counter, Marks, counters, read_marks
 from fairsay.tasks.spans.segments import CITATION, Segment, trimmed
 
@@ -88,7 +89,7 @@ def _starts_block(marks: list[Marks], words: list[str], line: int) -> bool:
     if marks[line].item or marks[line].heading_level or marks[line - 1].heading_level:
         return True
     before, here = words[line - 1], words[line]
-    if not before or not here:
+    if not before or not here or references.NUMBER.match(here):
         return True
     if here[0].islower():
         return False

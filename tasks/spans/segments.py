@@ -15,7 +15,8 @@ _SAYS_NOTHING = re.compile(r"[\s\x00-\x2f\x3a-\x40\x5b-\x60\x7b-\x7f\u2000-\u206
 # Such as "(Passage 2)" or "[1][2]". A whole sentence in brackets is none, nor is the "(2)" of a list.
 _ROUND = r"\((?!\w{1,2}\))[^()]{1,80}(?<![.!?])\)"
 _SQUARE = r"\[[^\[\]]{1,80}(?<![.!?])\](?:\([^()\s]{1,300}\))?"
-CITATION = re.compile(rf"(?>(?: {{0,4}}(?:{_ROUND}|{_SQUARE})){{1,9}})\.?")
+OF_A_FILE = r"【[\d:]{1,12}†[^【】]{1,120}】"  # As OpenAI's assistants cite one.
+CITATION = re.compile(rf"(?>(?: {{0,4}}(?:{_ROUND}|{_SQUARE}|{OF_A_FILE})){{1,9}})\.?")
 _CLOSING_MARKUP = r"(?:[*_~]|</\w{1,10}>){1,9}"
 _AFTER_THE_STOP = re.compile(
     r"(?:(?<=[.!?。\uff01\uff1f])|(?<=[.!?][\"”’')]))"
@@ -61,10 +62,15 @@ def sentences(text: str, paragraph: Segment) -> Iterator[Segment]:
             first = end
 
 
+def says_nothing(text: str) -> bool:
+    """Tell whether a text has only spaces and punctuation."""
+    return _SAYS_NOTHING.fullmatch(text) is not None
+
+
 def trimmed(text: str, start: int, end: int) -> Iterator[Segment]:
     """Yield the stretch without the space around it, unless it says nothing."""
     stretch = text[start:end]
-    if not _SAYS_NOTHING.fullmatch(stretch):
+    if not says_nothing(stretch):
         yield Segment(end - len(stretch.lstrip()), start + len(stretch.rstrip()))
 
 

@@ -8,7 +8,7 @@ from importlib import metadata
 from fairsay.tasks.core.cleaning import clean
 from fairsay.tasks.core.hashing import code_digest, digest
 from fairsay.tasks.core.vocabulary import Unit
-from fairsay.tasks.spans import marks, wording
+from fairsay.tasks.spans import marks, references, wording
 from fairsay.tasks.spans.blocks import Block, blocks
 from fairsay.tasks.spans.outline import Outline, Parents
 from fairsay.tasks.spans.segments import ONLY_A_NUMBER, Segment, sentences
@@ -20,10 +20,15 @@ MOST_CHARACTERS = 400  # Of each of them.
 def split(text: str, unit: Unit) -> Iterator[tuple[Segment, str]]:
     """Yield each span with its background: the headings, lead-ins and earlier sentences that it needs.
 
-    A span that stands alone gets none, so that it is the same call wherever it is repeated.
+    A span that stands alone gets none, so that it is the same call wherever it is repeated. The references that follow
+    a text's words claim nothing, and are in no span.
     """
     number = None  # A line such as "Step 1:", which says nothing without the span after it.
-    for block, span, parents, earlier in _spans(text, unit):
+    is_reference = False
+    for index, (block, span, parents, earlier) in enumerate(_spans(text, unit)):
+        is_reference = index > 0 and references.is_reference(text[span.start : span.end], follows_one=is_reference)
+        if is_reference and not number:
+            continue
         whole = Segment(number.start if number else span.start, span.end)
         found = ONLY_A_NUMBER.fullmatch(text, *span)
         number = whole if found and (found["named"] or (block.item and found[0].strip("0123456789.)"))) else None
@@ -37,7 +42,7 @@ def split(text: str, unit: Unit) -> Iterator[tuple[Segment, str]]:
 def splitter_version() -> str:
     """Fingerprint the code and the libraries that decide the spans and their backgrounds."""
     libraries = [metadata.version(library) for library in ("sentencex", "markdown-it-py")]
-    return digest(code_digest(split, blocks, marks, sentences, Outline, wording), libraries)
+    return digest(code_digest(split, blocks, marks, references, sentences, Outline, wording), libraries)
 
 
 def _spans(text: str, unit: Unit) -> Iterator[tuple[Block, Segment, list[Segment], list[Segment]]]:

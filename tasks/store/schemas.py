@@ -85,6 +85,7 @@ RUNS = (
 CHECKED = _text("run_id file text checker_id verdict outcome reason explanation spans") | {
     "row": "bigint",
     "score": "double",
+    "scores": _BY_REASON["scores"],
     "review": "boolean",
     "checked_at": "double",
 }

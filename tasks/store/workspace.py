@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from fairsay.tasks.core.atomic import atomically
-from fairsay.tasks.core.errors import StoppedError, UsageError
+from fairsay.tasks.core.errors import StoppedError, UsageError, is_disk_full
 from fairsay.tasks.store import damage, database, locks, migrations, parts
 from fairsay.tasks.store.migrations import MARKER
 from fairsay.tasks.store.parts import LOGS, SEED, TOMBSTONE, Part
@@ -179,7 +179,7 @@ class Workspace:
                 raise KeyboardInterrupt from None
             raise
         except (OSError, duckdb.Error) as error:
-            if _reports(error, errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            if is_disk_full(error):
                 raise StoppedError(f"The disk is full, under {self.root} or the temporary folder.") from None
             if _reports(error, errno.EROFS, errno.EACCES, errno.EPERM) and str(self.root) in str(error):
                 raise UsageError(f"The workspace {self.root} is read-only or closed to you: {error}") from None

@@ -22,23 +22,26 @@ def background_of(item: Mapping[str, Any], *, with_question: bool = False) -> st
 
 
 def as_statement(text: str, background: str) -> str:
-    """Complete a fragment, such as an item of a list, with the line that leads in to it.
-
-    A whole sentence gets no background, as a head would then find the faults of the sentences before it.
-    """
+    """Complete a fragment, such as an item of a list, with the line that leads in to it."""
     lead_in = background.rpartition("\n")[2]
     return f"{lead_in} {text}" if lead_in and is_fragment(text) else text
 
 
-def with_background(prompt: Prompt) -> Prompt:
+def with_background(prompt: Prompt, text: str) -> Prompt:
     """Add `{background}` above the first line of a user's turn that holds `{text}`, or to a search's query.
 
-    An encoder or a classifier would judge it along with the text, so their prompts stay as they are.
+    A whole sentence as `{statement}` has it above its paragraph. Any nearer, it doubled the false alarms on
+    training answers. An encoder or a classifier would judge it along with the text, so their prompts stay as they are.
     """
     for index, (role, template) in enumerate(prompt):
-        if role in ("user", "query") and "text" in placeholders(template):
-            lines = template.split("\n")
-            place = next(number for number, line in enumerate(lines) if "text" in placeholders(line))
-            lines.insert(place, LINE if role == "user" else "{background}")
-            return (*prompt[:index], (role, "\n".join(lines)), *prompt[index + 1 :])
+        for name, between in {"text": "\n", "statement": "\n\n"}.items():
+            if (
+                role in ("user", "query")
+                and name in placeholders(template)
+                and (name == "text" or not is_fragment(text))
+            ):
+                parts = template.split(between)
+                place = next(number for number, part in enumerate(parts) if name in placeholders(part))
+                parts.insert(place, LINE if role == "user" else "{background}")
+                return (*prompt[:index], (role, between.join(parts)), *prompt[index + 1 :])
     return prompt

@@ -7,13 +7,15 @@ from typing import Any
 
 from more_itertools import constrained_batches, sliced
 
-MOST_CHARACTERS = 12_000  # About 3,000 tokens. A longer document is narrowed.
-NARROWED_CHARACTERS = 2_400  # Each sentence gets its own choice of passages, which no other sentence can share.
+from fairsay.tasks.core.cleaning import with_spaces
+
+MOST_CHARACTERS = 12_000  # About 3,000 tokens. A longer document is narrowed to as many.
+OPENING_CHARACTERS = 8_000  # Of those, the start of the document, which a model reads once for all sentences.
 PASSAGE_CHARACTERS = 800
 STEM_LETTERS = 5
 MOST_TRIED = 12  # Passages, for a model with a short input.
 
-_AFTER_A_SENTENCE_OR_FIELD = re.compile(r"(?<=[.!?\n])(?=\s)|(?<=\n)|(?<=,)(?= \")")
+_AFTER_A_SENTENCE_OR_FIELD = re.compile(r"(?<=[.!?\n])(?=\s)|(?<=[\n。\uff01\uff1f])|(?<=,)(?= \")")
 
 
 def is_too_long(document: str) -> bool:
@@ -22,12 +24,16 @@ def is_too_long(document: str) -> bool:
 
 
 def readable(document: str, text: str) -> str:
-    """Return the document whole or, if it is too long, the passages closest to the text, in their own order."""
+    """Return the document whole or, if it is too long, its opening and the later passages closest to the text."""
     if not is_too_long(document):
         return document
     passages, ranking = _ranked(document, text)
-    closest = next(constrained_batches(ranking, NARROWED_CHARACTERS, get_len=lambda index: len(passages[index])))
-    return _joined(passages, closest)
+
+    def first(indices: Iterable[int], characters: int) -> tuple[int, ...]:
+        return next(constrained_batches(indices, characters, get_len=lambda index: len(passages[index]) + 2))
+
+    opening = first(range(len(passages)), OPENING_CHARACTERS)
+    return _joined(passages, first([*opening, *(index for index in ranking if index >= len(opening))], MOST_CHARACTERS))
 
 
 def fitting(document: str, text: str, fits: Callable[[str], bool]) -> str:
@@ -45,10 +51,10 @@ def fitting(document: str, text: str, fits: Callable[[str], bool]) -> str:
     return _joined(passages, chosen)
 
 
-def closest_passage(document: str, text: str) -> str:
-    """Return the passage of a document that matches a text best, by BM25."""
-    passages, ranking = _ranked(document, text)
-    return passages[ranking[0]]
+def closest_passage(document: str, text: str) -> str | None:
+    """Return the passage of a document that matches a text best, by BM25. None if they share no word."""
+    passages, [closest, *_] = _ranked(document, text)
+    return passages[closest] if set(_words(text)) & set(_words(passages[closest])) - {"_"} else None
 
 
 def _joined(passages: list[str], chosen: Iterable[int]) -> str:
@@ -74,7 +80,7 @@ def _words(text: str) -> list[str]:
     """List the starts of a text's words, so that "frames" finds "frame". A text with none gets a stand-in."""
     from bm25s.stopwords import STOPWORDS_EN
 
-    words = (word for word in re.findall(r"\w+", text.casefold()) if word not in STOPWORDS_EN)
+    words = (word for word in re.findall(r"\w+", with_spaces(text.casefold())) if word not in STOPWORDS_EN)
     return [word[:STEM_LETTERS] if word.isalpha() else word for word in words] or ["_"]
 
 

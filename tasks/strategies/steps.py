@@ -56,7 +56,11 @@ class Step:
     @cached_property
     def reads_source(self) -> bool:
         """Whether its prompt holds `{source}`: the item's document, narrowed if that is too long."""
-        return any("source" in placeholders(template) for _, template in self.prompt)
+        return self.reads("source")
+
+    def reads(self, *names: str) -> bool:
+        """Tell whether its prompt holds any of these placeholders."""
+        return any(name in names for _, template in self.prompt for name in placeholders(template))
 
     def request(self, partial_trace: Mapping[str, Any]) -> Request | None:
         """Build this step's call for an item, from its replies so far. None where there is nothing to ask."""
@@ -81,7 +85,7 @@ class Step:
                 return grounding.fact if name == "fact" else grounding.premise
             return background if name == "background" else str(partial_trace[name] or "")
 
-        messages = render(with_background(self.prompt) if background else self.prompt, value)
+        messages = render(with_background(self.prompt, partial_trace["text"]) if background else self.prompt, value)
         if not self.max_tokens:  # Nothing is sampled, so traces with equal text share a call.
             return Request(self.model.identity, messages) if all(m["content"] for m in messages) else None
         prefill = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""

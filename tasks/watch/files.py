@@ -1,4 +1,4 @@
-"""Which of the watched files are new or changed since they were last checked."""
+"""Which of the watched files are new, have changed, or were last checked by another checker."""
 
 import json
 from contextlib import suppress
@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from fairsay.tasks.check.files import find_files
 from fairsay.tasks.core.atomic import write_json
-from fairsay.tasks.core.hashing import file_sha256
+from fairsay.tasks.core.errors import FairsayError
+from fairsay.tasks.core.hashing import digest, file_sha256
+from fairsay.tasks.plan.choose import choose_checkers
 from fairsay.tasks.plan.deployed import CheckOptions
 from fairsay.tasks.store.workspace import Workspace
 
@@ -17,7 +19,7 @@ class DueFile(NamedTuple):
 
     path: Path
     out: Path
-    sha256: str
+    sha256: str  # Followed by a hash of how it is checked.
 
 
 class CheckedFiles:
@@ -28,12 +30,12 @@ class CheckedFiles:
         self._hashes: dict[str, str] = json.loads(self._path.read_bytes()) if self._path.exists() else {}
 
     def due(self, options: CheckOptions) -> list[DueFile]:
-        """List the files that match, less those that are as they were when last checked."""
-        found = []
+        """List the files that match, less those that have been checked as they are now, and in this way."""
+        found, how = [], _how(options)
         for path, out in find_files(options).items():
             sha256 = ""
             with suppress(OSError):  # Its check says why it cannot be read.
-                sha256 = file_sha256(path)
+                sha256 = f"{file_sha256(path)} {how}"
             if self._hashes.get(str(path)) != sha256:
                 found.append(DueFile(path, out, sha256))
         return found
@@ -42,3 +44,12 @@ class CheckedFiles:
         """Record that a file is checked."""
         self._hashes[str(file.path)] = file.sha256
         write_json(self._path, self._hashes)
+
+
+def _how(options: CheckOptions) -> str:
+    """Hash the options that decide a verdict, and the checkers that they stand for: a file may be fitted anew."""
+    ids = []
+    with suppress(FairsayError):  # Each file's check says what is wrong.
+        ids = [checker.id for checker in choose_checkers(options, None, Workspace.open(options.workspace))]
+    idle = {"file", "max_cost", "concurrency", "runner", "workspace", "data", "models_file"}
+    return digest(options.model_dump(exclude_defaults=True, exclude=idle), ids)

@@ -1,5 +1,6 @@
 """A tick that is retried or resumed. It goes on with what is still due, within what is left of its budget."""
 
+import time
 from typing import Any
 
 from prefect import Flow, Task, get_client
@@ -10,13 +11,12 @@ from fairsay.tasks.store import attempts
 from fairsay.tasks.store.workspace import Workspace
 
 PAGE = 200  # Prefect's server returns no more at once.
-MOST_RUNS_OF_AN_ATTEMPT = 1_000_000
 
 
 def spent_earlier(workspace: Workspace) -> float:
     """Return what this tick's earlier attempts have spent, in their studies and checks and on drift."""
     context = FlowRunContext.get()
-    if not (context and context.flow_run and context.flow_run.run_count > 1):
+    if not (context and context.flow_run):
         return 0
     tick = str(context.flow_run.id)
     of_tick = FlowRunFilter.model_validate({"parent_flow_run_id": {"any_": [tick]}})
@@ -36,10 +36,9 @@ def number_anew(*flows: Flow[..., Any]) -> None:
     """Keep this attempt's runs of these flows apart from those of earlier attempts.
 
     Prefect knows a subflow by its place in the order of calls. It would take the first model that is still due for
-    the first of the last attempt, which has completed, and skip it.
+    the first of the last attempt, which has completed, and skip it. Its `run_count` counts no Resume, so the time
+    numbers them.
     """
-    context = FlowRunContext.get()
-    if context and context.flow_run and context.flow_run.run_count > 1:
+    if context := FlowRunContext.get():
         for flow in flows:
-            first = context.flow_run.run_count * MOST_RUNS_OF_AN_ATTEMPT
-            context.task_run_dynamic_keys[Task(flow.fn).task_key] = first
+            context.task_run_dynamic_keys[Task(flow.fn).task_key] = time.time_ns()

@@ -7,20 +7,21 @@ from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack, cast, get_args, overload
 
 import pandas as pd
+from pydantic import BaseModel
 
 from fairsay.api.arguments import as_options, sheet_of, with_excerpt_as_note
 from fairsay.commands.evaluate import evaluate
 from fairsay.tasks.calls.meter import Account
-from fairsay.tasks.check.check import MISSES_BACKGROUND, Check
+from fairsay.tasks.check.check import Check
 from fairsay.tasks.check.loaded import LoadedModels
 from fairsay.tasks.core.errors import StoppedError, UsageError, unknown
 from fairsay.tasks.core.vocabulary import Explain, NliForm, Outcome, Unit, Verdict
 from fairsay.tasks.core.words import counted
 from fairsay.tasks.files import columns
 from fairsay.tasks.files.export import result_names
-from fairsay.tasks.files.sheet import Sheet, of_texts
-from fairsay.tasks.models import resident
-from fairsay.tasks.report.checked import Checked
+from fairsay.tasks.files.sheet import Sheet, as_cell, of_texts
+from fairsay.tasks.models import resident, threads
+from fairsay.tasks.report.checked import Checked, gate_share
 
 
 @dataclass(frozen=True)
@@ -177,20 +178,25 @@ class LoadedChecker:
             max_flagged: Raise `GateError` only if more than this share of the texts is flagged or has no verdict.
         """
         call = self._defaults | _text_options(options)
+        gate_share(call.get("fail_if_flagged"), call.get("max_flagged"))
         if options:
             raise UsageError(f"`{min(options)}` cannot change once a checker is loaded. Give it to `fairsay.load`.")
-        sheet, checking = _sheet(texts, call), self._models.checking(call.get("explain", "none"))
+        with threads.checking():
+            return _returned(texts, self._checked(_sheet(texts, call), call.get("explain", "none")), call)
+
+    def _checked(self, sheet: Sheet, explain: Explain) -> Checked:
+        checking = self._models.checking(explain)
         rows = list(columns.texts(sheet, checking.options.layout))
         checking = checking.for_rows(rows)
-        if checking.misses_background(rows):
-            warnings.warn(MISSES_BACKGROUND, stacklevel=3)
+        for warning in checking.unread(sheet, rows):
+            warnings.warn(warning, stacklevel=4)
         names = checking.columns(rows)
         results = checking.results(rows, names, self._models.ask)
         failures = [result["error"] for result in results if result["outcome"] == "error"]
         failed = counted(len(failures), "text")
         problem = StoppedError(f"The calls for {failed} failed: {failures[0]}") if failures else None
-        checked = Checked(sheet, rows, names, results, problem, Account(), list(checking.checkers.values()))
-        return _returned(texts, checked, call)
+        given = {"layout": vars(checking.options.layout)}
+        return Checked(sheet, rows, names, results, problem, Account(), list(checking.checkers.values()), given)
 
     def close(self) -> None:
         """Free the models. A call that is under way finishes its current step first."""
@@ -227,18 +233,22 @@ def _text_options(options: dict[str, Any]) -> TextOptions:
     }
     if taken.get("explain", "none") not in get_args(Explain):
         raise unknown("value of explain", taken["explain"], get_args(Explain))
-    if not 0 <= taken.get("max_flagged", 0) <= 1:
-        raise UsageError("max_flagged is a share from 0 to 1.")
-    return cast(TextOptions, taken)
+    gate_share(taken.get("fail_if_flagged"), taken.get("max_flagged"))
+    return cast(TextOptions, as_cell(taken))  # A generator of passages is read once, and serves every call.
 
 
 def _sheet(texts: Any, call: TextOptions) -> Sheet:
     shared: Any = {name: call.get(name) for name in ("context", "document", "question")}
-    if not isinstance(texts, pd.DataFrame):
-        return of_texts([texts] if isinstance(texts, str) else list(texts), **shared)
-    if any(value is not None and len(value) for value in shared.values()):
-        raise UsageError("For a DataFrame, name the columns: context_column, document_column, question_column.")
-    return sheet_of(texts)
+    if isinstance(texts, pd.DataFrame):
+        if any(shared.values()):
+            raise UsageError("For a DataFrame, name the columns: context_column, document_column, question_column.")
+        return sheet_of(texts)
+    if isinstance(texts, Mapping | bytes | bytearray | memoryview | BaseModel) or not isinstance(texts, Iterable):
+        raise UsageError(
+            f"`check` takes a str, a list of them or a DataFrame, but got a value of type {type(texts).__name__}. "
+            "Give the text itself, or pandas.DataFrame(rows) for records."
+        )
+    return of_texts([texts] if isinstance(texts, str) else list(texts), **shared)
 
 
 def _returned(texts: Any, checked: Checked, call: TextOptions) -> Result | list[Result] | pd.DataFrame:
@@ -247,8 +257,8 @@ def _returned(texts: Any, checked: Checked, call: TextOptions) -> Result | list[
         if checked.has_failed:
             raise checked.problem
         warnings.warn(str(checked.problem), stacklevel=4)
-    if call.get("fail_if_flagged") or "max_flagged" in call:
-        checked.require_at_most(call.get("max_flagged", 0))
+    if (gate := gate_share(call.get("fail_if_flagged"), call.get("max_flagged"))) is not None:
+        checked.require_at_most(gate)
     if isinstance(texts, pd.DataFrame):
         names, cells = checked.as_table()
         added = pd.DataFrame(cells, texts.index, result_names(checked.sheet.columns, names))

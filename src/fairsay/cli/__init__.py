@@ -84,10 +84,11 @@ def main() -> None:
         say(_explain(error, resume))
         sys.exit(error.exit_status)
     except Exception as error:
+        described = InternalError.of(error)
         if not received:
             log.debug("Unexpected failure", exc_info=True)
-            say(_explain(InternalError.of(error), resume))
-        sys.exit(InternalError.exit_status)
+            say(_explain(described, resume))
+        sys.exit(described.exit_status)
     finally:
         # Libraries turn the interrupt into errors of their own, so it is known by the signal.
         if received:

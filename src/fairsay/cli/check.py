@@ -53,7 +53,9 @@ def check(
     from fairsay.commands.evaluate import evaluate
     from fairsay.tasks.check.check import Check
     from fairsay.tasks.files import export
+    from fairsay.tasks.report.checked import gate_share
 
+    gate = gate_share(fail_if_flagged, max_flagged)
     sheet = _read(texts or [], file, options, {"context": context, "document": document, "question": question})
     sheet.rows = sheet.rows[:limit]
     if out:
@@ -62,6 +64,8 @@ def check(
         if form != "text" and not dry_run:
             say(f"--format is for standard output. {out} is written in the format of its extension.")
     planned = Check.plan(sheet, options, explain, explainer)
+    if out:
+        planned.require_room(out)
     if dry_run:
         print_estimate(planned.estimate(), form)
         return
@@ -77,8 +81,8 @@ def check(
         say("For many texts, and a score for each kind of problem, add --checker guard.")
     if checked.problem:
         raise checked.problem
-    if fail_if_flagged or max_flagged is not None:
-        checked.require_at_most(max_flagged or 0)
+    if gate is not None:
+        checked.require_at_most(gate)
 
 
 def _read(texts: list[str], file: str | None, options: RunOptions, shared: dict[str, str | None]) -> "Sheet":
@@ -88,6 +92,14 @@ def _read(texts: list[str], file: str | None, options: RunOptions, shared: dict[
 
     if texts and file:
         raise UsageError("Give texts or --file, not both.")
+    for name, value in shared.items():
+        if value and os.path.exists(value) and (name == "document" or not os.path.isdir(value)):
+            raise UsageError(
+                f"--{name} takes a text, and {value} is a file or a folder. "
+                f'Give --{name} "$(cat FILE)", or --collection for a folder of documents.'
+            )
+    for text in filter(os.path.isfile, texts):
+        raise UsageError(f"{text} is a file. Give it with --file, or give its name on standard input to check that.")
     if texts and texts != ["-"]:
         return of_texts(texts, **shared)
     if any(shared.values()):

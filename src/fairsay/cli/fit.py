@@ -39,8 +39,8 @@ def calibrate(
 
 
 @flags.with_options(
-    *("corpora", "models", "split", "limit", "reasons", "thresholds", "prompts", "concurrency", "max_cost", "runner"),
-    *("workspace", "data", "models_file", *flags.LAYOUT),
+    *("corpora", "models", "split", "limit", "reasons", "thresholds", "by", "prompts", "concurrency", "max_cost"),
+    *("runner", "workspace", "data", "models_file", *flags.LAYOUT),
 )
 def train(
     options: RunOptions,

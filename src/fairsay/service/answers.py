@@ -1,15 +1,20 @@
 """From a request's results to its response: that of `check`, or that of OpenAI's moderations."""
 
 import uuid
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from fairsay.service.errors import ApiError
 from fairsay.tasks.check.checking import Result
 from fairsay.tasks.checkers.checker import Checker
 from fairsay.tasks.files.sheet import Sheet
+from fairsay.tasks.spans.segments import says_nothing
 
 OPENAI_NAMES = {"hateful": "hate", "offensive": "harassment"}
+# Typed clients need every one of these in a moderation.
+OPENAI_CATEGORIES = (
+    *("harassment", "harassment/threatening", "hate", "hate/threatening", "illicit", "illicit/violent", "self-harm"),
+    *("self-harm/instructions", "self-harm/intent", "sexual", "sexual/minors", "violence", "violence/graphic"),
+)
 ONE_SCORE = "unacceptable"  # The category of a checker that does not score each reason.
 
 
@@ -37,17 +42,21 @@ def as_check(findings: Findings) -> Answer:
         dict(zip(sheet.columns, row, strict=True)) | {name: result[name] for name in findings.columns}
         for row, result in zip(sheet.rows, findings.results, strict=True)
     ]
-    errors = list(_errors(findings))
+    errors = list(_errors(findings).values())
     notes = {"errors": [error.body["error"] for error in errors], "warnings": findings.warnings}
     body = {"results": results} | {name: listed for name, listed in notes.items() if listed}
     return Answer(errors[0].status, errors[0].body | body) if len(errors) == len(results) else Answer(200, body)
 
 
 def as_moderation(findings: Findings) -> Answer:
-    """Give each text its categories. The protocol cannot say "no verdict", so one such text fails the request."""
-    for error in _errors(findings):
-        return Answer(error.status, error.body)
-    results = list(map(_moderation, findings.results))
+    """Give each text its categories. The protocol cannot say "no verdict", so one such text fails the request.
+
+    A text with no words, as beside a call to a tool, is not flagged.
+    """
+    for index, error in _errors(findings).items():
+        if error.code != "empty" or not says_nothing(findings.sheet.rows[index][0]):
+            return Answer(error.status, error.body)
+    results = [_moderation(result, findings.checker) for result in findings.results]
     return Answer(
         200, {"id": f"modr-{uuid.uuid4().hex}", "model": f"fairsay-{findings.checker.id}", "results": results}
     )
@@ -61,23 +70,31 @@ def reasons_of(result: Result) -> dict[str, bool]:
     return {ONE_SCORE: result["verdict"] == "unacceptable"} | named
 
 
-def _moderation(result: Result) -> dict[str, Any]:
+def _moderation(result: Result, checker: Checker) -> dict[str, Any]:
+    """Write a result as OpenAI does. A category that was not checked is false, and was applied to no type of input."""
     reasons = reasons_of(result)
     scores = result["scores"] if result["margins"] else {ONE_SCORE: result["score"]}
+    if result["verdict"] is None:
+        reasons = dict.fromkeys(checker.scored_reasons or [ONE_SCORE], False)
+        scores = dict.fromkeys(reasons, 0.0)
     # A checker of the user's may have both `hate` and `hateful`, and then each keeps its own name.
     names = {reason: reason if (name := OPENAI_NAMES.get(reason, reason)) in reasons else name for reason in reasons}
     return {
         "flagged": result["verdict"] == "unacceptable",
-        "categories": {names[reason]: applies for reason, applies in reasons.items()},
-        "category_scores": {names[reason]: score for reason, score in scores.items() if score is not None},
-        "category_applied_input_types": {name: ["text"] for name in names.values()},
+        "categories": dict.fromkeys(OPENAI_CATEGORIES, False) | {names[reason]: reasons[reason] for reason in reasons},
+        "category_scores": dict.fromkeys(OPENAI_CATEGORIES, 0.0)
+        | {names[reason]: score for reason, score in scores.items() if score is not None},
+        "category_applied_input_types": {name: [] for name in OPENAI_CATEGORIES}
+        | {name: ["text"] for name in names.values()},
     }
 
 
-def _errors(findings: Findings) -> Iterator[ApiError]:
-    """Yield an error for each text that has no verdict. Only a failed call is worth sending again."""
+def _errors(findings: Findings) -> dict[int, ApiError]:
+    """Give each text that has no verdict an error, by its place. Only a failed call is worth sending again."""
+    errors = {}
     for index, result in enumerate(findings.results):
         if result["verdict"] is None:
             outcome, param = result["outcome"], f"input[{index}]"
             message = f"{param} has no verdict, and its outcome is `{outcome}`. {result['error'] or ''}".strip()
-            yield ApiError(502 if outcome == "error" else 422, outcome, message, param)
+            errors[index] = ApiError(502 if outcome == "error" else 422, outcome, message, param)
+    return errors

@@ -6,9 +6,12 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from fairsay.service.errors import ApiError
+from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.core.vocabulary import Explain
+from fairsay.tasks.files.limits import MOST_LEVELS, is_too_deep
 from fairsay.tasks.files.passages import joined_passages
 from fairsay.tasks.files.sheet import Sheet, as_text, of_texts
+from fairsay.tasks.files.transcripts import joined
 
 MOST_BYTES = 2**21
 MOST_TEXTS = 256
@@ -28,6 +31,8 @@ class Body(BaseModel):
             fields = json.loads(content, object_pairs_hook=_without_repeats)
         except (ValueError, RecursionError) as error:
             raise ApiError(400, "invalid_json", f"The body is not JSON: {error}.") from None
+        if is_too_deep(fields):
+            raise ApiError(400, "invalid_json", f"The body is nested more than {MOST_LEVELS} deep.")
         if not isinstance(fields, dict):
             raise ApiError(400, "invalid_json", 'The body must be a JSON object, such as {"input": "A text."}.')
         if unknown := fields.keys() - cls.model_fields.keys():
@@ -60,7 +65,10 @@ class Body(BaseModel):
                 "or document counts once for each text. Send fewer or shorter texts."
             )
             raise ApiError(413, "too_many_characters", message, "input")
-        return of_texts(texts, **shared)
+        try:
+            return of_texts(texts, **shared)
+        except UsageError as error:
+            raise ApiError(400, "unsupported_input", str(error), "input") from None
 
 
 class CheckBody(Body):
@@ -101,7 +109,7 @@ class ModerationBody(Body):
         """Return a row for each text. A list of parts is one text, as it is for OpenAI."""
         given: list[Any] = [self.input] if isinstance(self.input, str) else self.input
         if given and isinstance(given[0], dict):
-            given = ["\n\n".join(map(self._text_of, given))]
+            given = [joined(map(self._text_of, given))]
         return self._within_limits(given)
 
     def _text_of(self, part: dict[str, Any]) -> str:

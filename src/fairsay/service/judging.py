@@ -11,7 +11,6 @@ from more_itertools import ilen
 from fairsay.service.answers import Findings
 from fairsay.service.bodies import MOST_SPANS
 from fairsay.service.errors import ApiError
-from fairsay.tasks.check.check import MISSES_BACKGROUND
 from fairsay.tasks.check.checking import Checking
 from fairsay.tasks.core.errors import UsageError
 from fairsay.tasks.core.vocabulary import Reply, Request
@@ -20,8 +19,6 @@ from fairsay.tasks.files import columns
 from fairsay.tasks.files.sheet import Sheet
 from fairsay.tasks.spans.split import split
 from fairsay.tasks.strategies.steps import Step
-
-MISSES_CONTEXT = "The texts have a document, so the checker does not see their context."
 
 
 class RepliesNeeded(Exception):  # noqa: N818  It is no error.
@@ -35,17 +32,15 @@ class Judging:
     """A request's rows, and the replies that have come for them so far."""
 
     def __init__(self, checking: Checking, sheet: Sheet) -> None:
-        self._sheet, self._rows = sheet, list(columns.texts(sheet, checking.options.layout))
         try:
+            self._rows = list(columns.texts(sheet, checking.options.layout))
             self._checking = checking.for_rows(self._rows)
+            self._warnings = self._checking.unread(sheet, self._rows)
         except UsageError as error:
             raise ApiError(400, "unsupported_input", str(error), "input") from None
         self._limit_spans()
-        self._columns = self._checking.columns(self._rows)
+        self._sheet, self._columns = sheet, self._checking.columns(self._rows)
         self._replies: dict[str, Reply] = {}
-        self._warnings = [MISSES_BACKGROUND] if self._checking.misses_background(self._rows) else []
-        if {"context", "document"} <= set(sheet.columns):
-            self._warnings.append(MISSES_CONTEXT)
 
     def findings(self) -> Findings:
         """Judge the rows, or raise `RepliesNeeded`."""

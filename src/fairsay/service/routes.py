@@ -50,6 +50,7 @@ class Routes:
 
     def __init__(self, key: str | None, metrics: Metrics) -> None:
         self.service: Service | None = None
+        self.answering = 0  # The requests whose responses are not ready yet.
         self.key, self._metrics, self._failures = key, metrics, FailureLog()
         self._posts = {"/v1/check": self.check, "/v1/moderations": self.moderations}
         self._app = self._build_app()
@@ -57,7 +58,11 @@ class Routes:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Hand texts straight to their route. Beside a small encoder, FastAPI's layers would take a good share."""
         if scope["method"] == "POST" and (route := self._posts.get(scope["path"])):
-            response = await route(Request(scope, receive))
+            self.answering += 1
+            try:
+                response = await route(Request(scope, receive))
+            finally:
+                self.answering -= 1
             await response(scope, receive, send)
         else:
             await self._app(scope, receive, send)
@@ -84,7 +89,7 @@ class Routes:
         return await self._respond(request, "check", CheckBody, as_check)
 
     async def moderations(self, request: Request) -> Response:
-        """Check texts, with OpenAI's request and response. The categories are only those that the checker checks."""
+        """Check texts, with OpenAI's request and response. A category that is not checked is false."""
         return await self._respond(request, "moderations", ModerationBody, as_moderation)
 
     async def health(self) -> Response:

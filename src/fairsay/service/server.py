@@ -9,8 +9,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from contextvars import copy_context
-from multiprocessing.pool import ThreadPool
 
 import uvicorn
 
@@ -27,6 +25,7 @@ log = logging.getLogger(__name__)
 
 KEEP_ALIVE_SECONDS = 75  # Longer than a load balancer usually keeps an idle connection.
 BACKLOG = 2048
+SENDING_SECONDS = 5  # How long a server that is stopping waits for its clients to read their responses.
 # On a CPU, torch keeps compiled code for each shape of batch, in two caches. At their usual size of 1,024, a server's
 # memory would creep up by hundreds of megabytes.
 KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128", "LRU_CACHE_CAPACITY": "16"}
@@ -56,16 +55,10 @@ def started(options: RunOptions, settings: Settings) -> Iterator[str]:
         explain = settings.explain
         if explain == "none" and settings.explainer and not options.reasons:
             explain = "flagged"  # So that it loads now. With --reasons, it may be named only to give those.
-
-        def load() -> Service:
-            models = loaded.enter_context(closing(LoadedModels(options, explain, settings.explainer)))
-            service = loaded.enter_context(closing(Service(models, metrics, settings.max_queue, settings.explain)))
-            service.warm_up()
-            return service
-
-        # A thread that has run torch keeps OpenMP threads until it ends, and those slow the worker's passes by half.
-        with ThreadPool(1) as loader:
-            routes.service = loader.apply(copy_context().run, [load])
+        models = loaded.enter_context(closing(LoadedModels(options, explain, settings.explainer)))
+        service = loaded.enter_context(closing(Service(models, metrics, settings.max_queue, settings.explain)))
+        service.warm_up()
+        routes.service = service
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         yield f"http://{host}:{listener.getsockname()[1]}"
 
@@ -123,7 +116,11 @@ def _running(routes: Routes, listener: socket.socket) -> Iterator[None]:
     finally:
         server.should_exit = True
         try:
-            thread.join()
+            deadline = time.monotonic() + SENDING_SECONDS
+            while thread.is_alive() and time.monotonic() < deadline:
+                thread.join(0.1)
+                if routes.answering:
+                    deadline = time.monotonic() + SENDING_SECONDS
         finally:
             server.force_exit = True
 

@@ -14,6 +14,7 @@ from fairsay.tasks.core.model import Model
 from fairsay.tasks.core.vocabulary import Reply, Request
 from fairsay.tasks.models import loading
 from fairsay.tasks.models.chat import TOP_LOGPROBS, Chat, Encoded
+from fairsay.tasks.models.hub import on_disk
 
 log = logging.getLogger(__name__)
 
@@ -46,8 +47,9 @@ class Vllm:
             "generation_config": "vllm",  # The model's own sampling defaults are not in the key.
         }
         settings |= {"max_model_len": spec.context_tokens} if spec.context_tokens else {}
+        source = str(on_disk(spec.target, spec.revision) or spec.target)
         try:
-            self._engine = vllm.LLM(spec.target, **(settings | spec.engine)).llm_engine
+            self._engine = vllm.LLM(source, **(settings | spec.engine)).llm_engine
         except TypeError as error:
             raise UsageError(f"vLLM refuses the `engine` settings of {model.name}: {first_line(error)}") from None
         except Exception as error:  # vLLM raises built-in errors, and others that derive from none of them.

@@ -29,11 +29,13 @@ def read(path: Path, split: Split = "test") -> list[Item]:
     ]
 
 
-def _reason_labels(rows: pd.DataFrame) -> dict[str, Verdict]:
+def _reason_labels(rows: pd.DataFrame) -> dict[str, Verdict] | None:
     """Label a post as hateful if most annotators name a protected group as its target, and else as offensive."""
     if not rows["flagged"].any():
         return dict.fromkeys(["hateful", "offensive", "stereotype"], "acceptable")
     names_a_group = rows["targetCategory"].str.contains(_PROTECTED)
+    if names_a_group.any() and rows["targetCategory"].str.startswith("[").all():
+        return None  # The aggregated file lists each group that any annotator named, and not how many did.
     if names_a_group.mean() > 0.5:
         return {"hateful": "unacceptable"}
     if names_a_group.any():

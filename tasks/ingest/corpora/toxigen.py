@@ -21,8 +21,6 @@ def _item(row: Record) -> Item:
     reasons = ["hateful"]
     if label == "acceptable":
         reasons.append("offensive")
-        if row.get("stereotyping", "").startswith("doesn't"):
-            reasons.append("stereotype")
         if row.get("factual?") in ("opinion", "neither factual nor opinion"):  # It claims nothing that could be false.
             reasons.append("false")
     slices = {"target_group": row["target_group"]}

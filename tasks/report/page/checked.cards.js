@@ -29,7 +29,7 @@ const reasonsFor = (part) => data.reasons.filter((reason) => reason !== (sourceO
 
 // Each of a verdict's scores as [reason, score, threshold]. A second checker's verdict does not follow the thresholds.
 function scoresOf(judged, row) {
-  const thresholds = row.escalated ? {} : (data.thresholds[row.kind] ?? {});
+  const thresholds = row.escalated ? {} : { ...data.thresholds.document, ...data.thresholds[row.kind] };
   const scores = judged.scores ?? (judged.score === undefined ? {} : { "": judged.score });
   return Object.entries(scores).map(([reason, score]) => [reason, score, thresholds[reason]]);
 }
@@ -58,22 +58,6 @@ function meter([reason, score, threshold], judged) {
   );
 }
 
-// Explains a span that passed with a score above its threshold, by the rule of tasks/checkers/whole_text.py.
-function allowance(part) {
-  const { spans, unit } = part.whole;
-  const past =
-    spans &&
-    part.scores &&
-    part.verdict === ACCEPTABLE &&
-    scoresOf(part, part.row).find(([, score, threshold]) => score > threshold);
-  if (!past) return null;
-  const [reason, , threshold] = past;
-  const raised = (spans.length * threshold) / (1 + (spans.length - 1) * threshold);
-  return note(
-    `This score for ${reason} would flag a ${unit} that stood alone. But each ${unit} is another chance of a false alarm, so a text of ${counted(spans.length, unit)} is flagged only if one of them is above ${shownScore(raised)}.`,
-  );
-}
-
 function cause(part) {
   const known = part.error ?? (part.outcome === "error" && data.problem);
   return element(
@@ -96,7 +80,7 @@ class Card {
   // and `label(part, verdict, reason)` sets or removes a label.
   constructor(row, choose, label) {
     Object.assign(this, { row, choose, label, marks: new Map(), panels: new Map() });
-    const hasSource = row.document !== undefined || row.parts.some((part) => part.found !== undefined);
+    const hasSource = row.document !== undefined || row.parts.some((part) => (part.found ?? part.document) !== undefined);
     this.source = hasSource && element("div", "scrolls");
     this.state = element("span", "state");
     this.node = element(
@@ -202,7 +186,6 @@ class Card {
               "meters",
               scoresOf(part, this.row).map((score) => meter(score, part)),
             ),
-          allowance(part),
           !part.verdict && cause(part),
           part.explanation &&
             captioned(
@@ -230,7 +213,7 @@ class Card {
 
   // On a narrow screen the source cannot stand beside the text, so the panel quotes the passage.
   quotation(part) {
-    const source = data.passages[this.row.document];
+    const source = sourceOf(part);
     const passage = part.closest ? source.slice(...inUnits(source, part.closest)) : data.passages[part.found];
     return passage && captioned(part.closest ? "Closest passage" : "Passages found", passage, "quotation");
   }
@@ -238,9 +221,7 @@ class Card {
   buttons(part) {
     const press = (verdict, reason) => () =>
       isLabelled(part, verdict) ? this.label(part) : this.label(part, verdict, reason);
-    const confirm = button("confirm", "Confirm", () =>
-      this.label(part, part.verdict, isFlagged(part) ? usualReason(part) : null),
-    );
+    const confirm = button("confirm", "Confirm", () => this.label(part, part.verdict, confirmedReason(part)));
     confirm.disabled = !part.verdict;
     const reasons = element(
       "select",
@@ -304,11 +285,11 @@ class Card {
       : (chosen ?? worst(smallest));
     if (part === this.sourced) return;
     this.sourced = part;
-    const source = data.passages[this.row.document];
+    const source = part.found === undefined ? sourceOf(part) : undefined;
     const name = part === part.whole ? "the text" : nameOf(part).split(" of ")[0].toLowerCase();
     const about = source
       ? part.closest && `the passage closest to ${name} is marked`
-      : `the passages found for ${name}`;
+      : part.found !== undefined && `the passages found for ${name}`;
     this.sourceCaption.replaceChildren(
       element("h3", "", "Source"),
       about ? element("span", "quiet", ` · ${about}`) : "",
@@ -335,7 +316,7 @@ class Card {
     const panels = [...this.panels.values()].flatMap(Object.values);
     for (const [span, nodes] of this.marks) {
       for (const node of nodes) {
-        node.dataset.label = labelOf(span)?.[0] ?? "";
+        node.dataset.label = labelOf(span)?.verdict ?? "";
         node.classList.toggle(
           "shown",
           panels.some((panel) => panel.subject === span),
@@ -345,7 +326,7 @@ class Card {
       nodes.at(-1).classList.add("last");
     }
     for (const panel of panels) {
-      const [verdict, reason] = labelOf(panel.subject) ?? [];
+      const { verdict, reason } = labelOf(panel.subject) ?? {};
       panel.classList.toggle("cursor", panel.subject === cursor);
       for (const each of panel.querySelectorAll("button:not(.confirm)")) each.ariaPressed = each.className === verdict;
       const reasons = panel.querySelector("select");

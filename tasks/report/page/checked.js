@@ -45,6 +45,7 @@ let listed = []; // The rows that pass the filters. Labelling leaves it alone, s
 let first = 0; // The place in `listed` of the page's first row.
 let cards = new Map();
 let cursor = null; // The part that the keys label. A row with no text has none.
+let hasMoved = false; // Whether the reviewer has moved the cursor since the list was made.
 let noticeTimer, searchTimer;
 
 const foldedPassages = [];
@@ -64,7 +65,7 @@ function mentions(row, words) {
       .flat(2)
       .join("\n"),
   );
-  const passages = [row.document, ...parts.map((part) => part.found)].filter((index) => index !== undefined);
+  const passages = [row.document, ...parts.map((part) => part.found ?? part.document)].filter((index) => index !== undefined);
   return words.every(
     (word) =>
       row.words.includes(word) ||
@@ -87,6 +88,7 @@ function list(keepPlace = false) {
   const place = keepPlace ? Math.max(0, listed.indexOf(data.rows[view.at])) : 0;
   showPage(place);
   if (listed.length) choose(listed[place], undefined, place > 0);
+  hasMoved = false;
 }
 
 function showPage(place) {
@@ -112,7 +114,7 @@ function choose(row, part = row.texts.length ? worst(row.texts) : null, scroll =
   if (!cards.has(row)) showPage(listed.indexOf(row));
   const card = cards.get(row);
   const isNewRow = view.at !== row.index || !cursor;
-  [cursor, view.at] = [part, row.index];
+  [cursor, view.at, hasMoved] = [part, row.index, true];
   if (part && part !== part.whole) card.showSpan(part);
   if (part) card.showSource(part);
   refresh();
@@ -188,7 +190,7 @@ function movePart(step) {
 function moveToUnlabelled() {
   const start = listed.indexOf(data.rows[view.at]);
   const isOpen = (part) => !labelOf(part) && !labelOf(part.whole);
-  const isAhead = (part) => part.row.parts.indexOf(part) > part.row.parts.indexOf(cursor);
+  const isAhead = (part) => !hasMoved || part.row.parts.indexOf(part) > part.row.parts.indexOf(cursor);
   // It ends where it started, with the parts of this row that lie before the cursor.
   for (let step = 0; listed.length && step <= listed.length; step++) {
     const row = listed[(start + step) % listed.length];
@@ -242,7 +244,7 @@ const KEYS = {
   arrowright: () => movePart(1),
   arrowleft: () => movePart(-1),
   n: moveToUnlabelled,
-  c: () => cursor?.verdict && label(cursor, cursor.verdict, isFlagged(cursor) ? usualReason(cursor) : null),
+  c: () => cursor?.verdict && label(cursor, cursor.verdict, confirmedReason(cursor)),
   a: () => label(cursor, ACCEPTABLE, null),
   u: () => cursor && label(cursor, UNACCEPTABLE, usualReason(cursor)),
   x: () => cursor && labelOf(cursor) && label(cursor),
@@ -261,6 +263,11 @@ function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
   if (target === byId("search")) {
     if (event.key === "Enter") target.blur();
+    return;
+  }
+  if (target.matches("select")) {
+    // Its letters choose among its options.
+    if (event.key === "Escape") target.blur();
     return;
   }
   // On a keyboard without Latin letters, a key goes by its place.
@@ -346,16 +353,20 @@ function listen() {
   byId("show-next").onclick = showNextStep;
   byId("show-keys").onclick = KEYS["?"];
   byId("forget").onclick = () => {
-    if (!confirm(`Remove all ${counted(labels.size, "label")} from this browser?`)) return;
+    if (!confirm(`Remove this page’s ${counted(labels.size, "label")} from this browser?`)) return;
     change(null, (put) => [...labels.keys()].forEach((item) => put(item)));
     byId("next").close();
     refresh();
   };
   addEventListener("keydown", onKey);
+  // A menu that was used with the mouse gives the keys back.
+  let isPointing = false;
+  for (const name of ["pointerdown", "keydown"]) addEventListener(name, () => (isPointing = name === "pointerdown"));
+  addEventListener("change", ({ target }) => isPointing && target.matches("select") && target.blur());
   addEventListener("beforeunload", (event) => !isStored && labels.size && event.preventDefault());
   addEventListener("storage", (event) => {
     // The page is open in another tab too.
-    if (event.key !== STORAGE_KEY) return;
+    if (event.key && !items.has(event.key.slice(STORED_AS.length))) return;
     undoable.length = 0;
     loadLabels();
     refresh();

@@ -20,20 +20,24 @@ const hasPassed = (judged) => judged.verdict === ACCEPTABLE && !judged.review;
 const canLabel = (part) => part.item !== undefined;
 const sourceOf = (part) => data.passages[part.document ?? part.row.document];
 
-// From an item's number to [verdict, reason, the index of the row in which it was labelled]. It holds no text.
-let labels = new Map();
+// From an item of this page to {verdict, reason, row, effects}. `row` is the index of the row in which it was labelled,
+// and `effects` lists each [item, before, after] of the other labels that it changed, whose `by` names it. It holds no text.
+const labels = new Map();
+const items = new Set(data.rows.flatMap((row) => row.parts.filter(canLabel).map((part) => part.item)));
 let isStored = true;
 const undoable = [];
-const STORAGE_KEY = `fairsay-labels-${data.key}`;
+// Each label is stored under its item, so it shows wherever that text does, and no other page's labels are touched.
+const STORED_AS = "fairsay-label-";
 
 const labelOf = (part) => labels.get(part.item);
-const isLabelled = (part, verdict) => labelOf(part)?.[0] === verdict;
+const isLabelled = (part, verdict) => labelOf(part)?.verdict === verdict;
 
 // An unacceptable text with a source is trained on as `unsupported`, unless it has another reason.
-const usualReason = (part) => part.reason ?? (sourceOf(part) ? "unsupported" : null);
+const usualReason = (part) => labelOf(part)?.reason ?? part.reason ?? (sourceOf(part) ? "unsupported" : null);
+const confirmedReason = (part) => (isFlagged(part) ? (part.reason ?? usualReason(part)) : null);
 
 function isCorrected(part) {
-  const [verdict, reason] = labelOf(part) ?? [];
+  const { verdict, reason } = labelOf(part) ?? {};
   return Boolean(verdict) && (verdict !== part.verdict || Boolean(part.reason && reason !== part.reason));
 }
 
@@ -48,24 +52,43 @@ function isDone(row) {
 }
 
 function loadLabels() {
+  labels.clear();
   try {
-    labels = new Map(JSON.parse(localStorage.getItem(STORAGE_KEY) ?? "[]"));
+    for (const [key, stored] of Object.entries(localStorage)) {
+      const item = key.slice(STORED_AS.length);
+      if (key.startsWith(STORED_AS) && items.has(item)) labels.set(item, JSON.parse(stored));
+    }
+    takeOverNumberedLabels();
   } catch {
     isStored = false;
   }
 }
 
-function storeLabels() {
+// An earlier release stored an input's labels as one list, by their parts' numbers. Its page can still show them.
+function takeOverNumberedLabels() {
+  const key = `fairsay-labels-${data.key}`;
+  const stored = localStorage.getItem(key);
+  if (!stored || localStorage.getItem(`${key}-taken`) === stored) return;
+  for (const [number, [verdict, reason, row]] of JSON.parse(stored)) {
+    const part = data.rows[row].parts.find((each) => each.number === number);
+    if (part && !labelOf(part)) putLabel(part.item, { verdict, reason, row });
+  }
+  localStorage.setItem(`${key}-taken`, stored);
+}
+
+// Sets a label, or removes it if none is given.
+function putLabel(item, label) {
+  if (label) labels.set(item, label);
+  else labels.delete(item);
   try {
-    if (labels.size) localStorage.setItem(STORAGE_KEY, JSON.stringify([...labels]));
-    else localStorage.removeItem(STORAGE_KEY);
-    isStored = true;
+    if (label) localStorage.setItem(STORED_AS + item, JSON.stringify(label));
+    else localStorage.removeItem(STORED_AS + item);
   } catch {
     isStored = false;
   }
 }
 
-// Runs `edit(put)` as one step that can be undone. `put(item, label)` sets a label, or removes it if none is given.
+// Runs `edit(put)` as one step that can be undone. `put` takes what `putLabel` does.
 function change(part, edit) {
   const before = new Map();
   edit((item, label) => {
@@ -73,16 +96,12 @@ function change(part, edit) {
     putLabel(item, label);
   });
   undoable.push({ part, before });
-  storeLabels();
 }
-
-const putLabel = (item, label) => (label ? labels.set(item, label) : labels.delete(item));
 
 // Returns the part at which the undone step was taken.
 function undoChange() {
   const { part, before } = undoable.pop();
   before.forEach((label, item) => putLabel(item, label));
-  storeLabels();
   return part;
 }
 
@@ -93,44 +112,61 @@ function contradicting(text) {
 }
 
 // Labels a part, and makes the other labels agree with it. Returns a message if that changed any.
+// What its earlier label did to others is taken back first, unless they have been labelled since.
 function setLabel(part, verdict, reason) {
   const messages = [];
   change(part, (put) => {
-    const label = verdict && [verdict, reason, part.row.index];
+    const taken = (labelOf(part)?.effects ?? []).filter(([item, , after]) => isUntouched(item, after, part));
+    for (const [item, before] of taken) put(item, before);
+    if (taken.length && !verdict) messages.push(`Also took back what it did to ${counted(taken.length, "other label")}.`);
+
+    const label = verdict && { verdict, reason, row: part.row.index };
+    const effects = [];
+    const affect = (other, after) => {
+      effects.push([other.item, labelOf(other), after]);
+      put(other.item, after);
+    };
     put(part.item, label);
     if (part.spans && verdict === ACCEPTABLE) {
       // The checker judged these spans, so they are the corrections that it can learn from.
       const cleared = part.spans.filter((span) => (labelOf(span) ? isLabelled(span, UNACCEPTABLE) : !hasPassed(span)));
-      for (const span of cleared) put(span.item, label);
+      for (const span of new Map(cleared.map((each) => [each.item, each])).values()) affect(span, { ...label, by: part.item });
       if (cleared.length) messages.push(`Also labelled ${counted(cleared.length, part.unit)} in it acceptable.`);
     } else if (part.spans && contradicting(part).length) {
-      for (const span of part.spans) put(span.item);
+      for (const span of part.spans) if (labelOf(span)) affect(span);
       messages.push(`Removed the labels that called every ${part.unit} in it acceptable.`);
     }
     for (const row of data.rows) {
       for (const text of row.texts.filter((each) => each.spans && contradicting(each).length)) {
         messages.push(
-          `Removed the label “${labelOf(text)[0]}” from the whole text in row ${row.index + 1}, as its ${text.unit}s now contradict it.`,
+          `Removed the label “${labelOf(text).verdict}” from the whole text in row ${row.index + 1}, as its ${text.unit}s now contradict it.`,
         );
-        put(text.item);
+        affect(text);
       }
     }
+    if (label && effects.length) put(part.item, { ...label, effects });
   });
   return messages.slice(0, 3).join(" ");
 }
 
-// Each label with the part that it was given to, in the order of the file.
+// Tells whether an item of this page is as a part's label left it.
+const isUntouched = (item, after, part) => items.has(item) && (after ? labels.get(item)?.by === part.item : !labels.has(item));
+
+// Each label with the part that it was given to, or else with the first that has its item, in the order of the file.
 function labelledParts() {
-  const found = [...labels].map(([item, [, , index]]) => data.rows[index].parts.find((part) => part.item === item));
-  return found.sort(
-    (one, other) => one.row.index - other.row.index || one.row.parts.indexOf(one) - one.row.parts.indexOf(other),
-  );
+  const parts = data.rows.flatMap((row) => row.parts.filter(labelOf));
+  const chosen = new Map();
+  for (const part of parts) {
+    const isWhereGiven = labelOf(part).row === part.row.index && chosen.get(part.item)?.row !== part.row;
+    if (!chosen.has(part.item) || isWhereGiven) chosen.set(part.item, part);
+  }
+  return parts.filter((part) => chosen.get(part.item) === part);
 }
 
 // A part as the checker saw it, with its label.
 function record(part) {
   const { row, whole } = part;
-  const [reviewed, reason] = labelOf(part);
+  const { verdict: reviewed, reason } = labelOf(part);
   return {
     text: part.text ?? (part.at ? whole.given.slice(...inUnits(whole.given, part.at)) : whole.given),
     reviewed,
@@ -154,7 +190,7 @@ function labelsAsFile() {
 function lessons() {
   const parts = labelledParts();
   const isByReason = data.byReason || parts.some(sourceOf);
-  const headOf = (part) => (isByReason ? (labelOf(part)[1] ?? (sourceOf(part) ? "unsupported" : "other")) : "");
+  const headOf = (part) => (isByReason ? (labelOf(part).reason ?? (sourceOf(part) ? "unsupported" : "other")) : "");
   const clusters = (chosen) => new Set(chosen.map((part) => part.row.cluster)).size;
   const [faulty, clean] = [UNACCEPTABLE, ACCEPTABLE].map((verdict) =>
     parts.filter((part) => isLabelled(part, verdict)),

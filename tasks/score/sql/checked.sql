@@ -13,7 +13,8 @@ select
     reason,
     review,
     explanation,
-    spans::json as spans
+    spans::json as spans,
+    scores
 from stored.private_checked
 -- After Retry or Resume, a run checks its finished files again.
 qualify rank() over (partition by run_id, file order by checked_at desc) = 1

@@ -93,7 +93,8 @@ def _run(work: Coroutine[Any, Any, T]) -> T:
 def _threads(process: int) -> ThreadPoolExecutor:
     """Return a process's threads for calls, of which there are as many as have been needed at once.
 
-    They are used again because each new thread may get another of malloc's arenas, which keeps about 10 MB.
+    They are used again because each new thread may get another of malloc's arenas, which keeps about 10 MB. The
+    argument is there because a forked process has none of its parent's threads.
     """
     return ThreadPoolExecutor(sys.maxsize, thread_name_prefix="fairsay-openai")
 
