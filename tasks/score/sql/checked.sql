@@ -1,5 +1,6 @@
 -- One row per row that `check` judged, each time that it did. `row` counts a file's rows from 1, under its header.
--- Like the other views of `check`, it reads `private/`, counts in no score, and is emptied by `fairsay erase`.
+-- `scores` has the score of each reason. Like the other views of `check`, it reads `private/`, counts in no score, and
+-- is emptied by `fairsay erase`.
 select
     run_id,
     make_timestamp((checked_at * 1e6)::bigint) as checked_at,
