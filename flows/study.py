@@ -13,7 +13,7 @@ from fairsay.tasks.core.process import is_deployed
 from fairsay.tasks.ingest.catalogue import catalogue
 from fairsay.tasks.ingest.splits import select
 from fairsay.tasks.ingest.task import ingest
-from fairsay.tasks.plan.estimate import estimate
+from fairsay.tasks.plan.estimate import forecast
 from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.plan.predictions import count_matches
 from fairsay.tasks.plan.repeats import end_fresh
@@ -53,7 +53,8 @@ def study(options: RunOptions = RunOptions()) -> Run:  # noqa: B008  Frozen, and
             if options.predictions and selections:
                 count_matches(options, selections)
             with run.continue_on_error():
-                log.info("%s", estimate(run.workspace, plan.checkers, selections).forecast)
+                if expected := forecast(run.workspace, plan.checkers, selections):
+                    log.info("%s", expected)
             scored = run_checkers(run, WITH_PREFECT, plan.checkers, selections, ingested)
             if not run.problems and not run.account.total("failed"):
                 with run.continue_on_error(), run.workspace.guard():

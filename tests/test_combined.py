@@ -232,8 +232,9 @@ def test_a_flag_that_takes_one_value_refuses_two(app, flag):
 
 
 def test_an_option_without_a_use_is_named(app, endpoint):
-    said = app.run("--entail", "--flag-label", "x", "--text-column", "y", "--dry-run").err
-    assert all(name in said for name in ("entail has no effect", "flag_labels has no effect", "reading a file"))
+    assert "--entail would have no effect" in app.run("--entail", "--dry-run", status=2).err
+    assert "--flag-label would have no effect" in app.run("--flag-label", "x", "--dry-run", status=2).err
+    assert "reading a file" in app.run("--text-column", "y", "--dry-run").err
 
 
 def test_a_stated_finish_reason_applies_to_stored_replies(app, endpoint):

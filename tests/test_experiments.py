@@ -152,7 +152,7 @@ def test_predictions_are_a_checker_and_what_does_not_match_is_counted(app):
 @pytest.mark.parametrize(("reply", "status"), [("Yes.", 0), ("No.", 4), ("Pardon?", 4)])
 def test_the_gate_of_check_passes_only_what_is_acceptable(app, endpoint, reply, status):
     endpoint.answer = lambda body: reply
-    assert app("check", "--model", "openai:m", "--fail-if-flagged", "One.", " ", status=status).out
+    assert app("check", "--model", "openai:m", "--fail-if-flagged", "One.", status=status).out
 
 
 def test_erasing_a_checker_or_a_model_says_the_cost_and_keeps_shared_calls(app, endpoint):
@@ -214,3 +214,10 @@ def test_the_page_on_replication_runs_as_written(app, endpoint):
     assert "Baseline" in printed[-2]
     assert "Rival" in Path("rival.html").read_text()
     assert not re.search(r"\bmini\b", Path("rival.html").read_text())
+
+
+def test_a_large_runs_forecast_is_scaled_up_from_a_sample_and_a_finished_run_has_none(app, endpoint, monkeypatch):
+    monkeypatch.setattr("fairsay.tasks.plan.estimate.SAMPLE", 100)
+    [calls] = re.findall(r"About (\d+) calls to make", app.run(corpus=write_corpus(300)).err)
+    assert int(calls) == pytest.approx(300, rel=0.2)
+    assert "to make" not in app.run(corpus="own.jsonl").err

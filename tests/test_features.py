@@ -36,7 +36,7 @@ def step_for(name, layer=None):
 
 def reopened(record):
     """The model of a step in a checker's file."""
-    return named._same_weights(record, RunOptions(), Workspace.open())
+    return named._fitted_model(record, {}, RunOptions(), Workspace.open())
 
 
 def request(text):

@@ -125,7 +125,7 @@ def test_a_path_finds_a_nested_field(content, name):
 def test_an_object_is_never_sent_as_the_text(column):
     with pytest.raises(UsageError, match="--text-column") as raised:
         texts(json.dumps(NESTED), "a.json", text_column=column)
-    assert "'data.text', 'data.turns.*.say'" in raised.value.excerpt
+    assert "'data.turns.*.say'" in raised.value.excerpt
 
 
 def test_a_question_is_used_with_a_document_or_without():

@@ -245,10 +245,7 @@ def study(monkeypatch, endpoint):
 
 
 def planned(**options):
-    return {
-        checker.strategy.removesuffix(" by sentence"): checker
-        for checker in make_plan(RunOptions.of(**options)).checkers
-    }
+    return {checker.strategy.partition(" ")[0]: checker for checker in make_plan(RunOptions.of(**options)).checkers}
 
 
 def test_each_row_of_the_study_runs_alone_as_the_same_checker(study):
@@ -259,7 +256,8 @@ def test_each_row_of_the_study_runs_alone_as_the_same_checker(study):
         ["unsupported"],
     )
     for name, checker in whole.items():
-        row = {"study": "grounded", "checkers": name} if name == "guard" else study | {"strategies": name}
+        row = study | {"strategies": name, "nli_model": study["nli_model"] if name == "doc-entailment" else None}
+        row = {"study": "grounded", "checkers": name} if name == "guard" else row
         assert [alone.id for alone in planned(**row).values()] == [checker.id]
     [rival] = planned(study="grounded", predictions=write_rows({"text": "One.", "spans": []})).values()
     assert (rival.strategy, rival.unit) == ("predictions", None)
@@ -292,7 +290,8 @@ def test_the_study_prints_its_table_beside_the_published_figures(app, endpoint, 
         [0.5, pytest.approx(2 / 3)],
         [0.5, 0],
     ]
-    assert app.sql("select count(*) from verdicts where strategy like 'doc-supported%' and source is null") == [(0,)]
+    without_source = "select distinct verdict from verdicts where strategy like 'doc-supported%' and source is null"
+    assert app.sql(without_source) == [("unacceptable",)]  # No passage has a word of that sentence.
 
 
 def test_spans_of_a_system_that_does_not_split_are_scored_and_survive_an_export(app):

@@ -298,8 +298,9 @@ def test_train_prints_every_column_and_writes_every_key(app):
 
 
 def test_quick_is_the_same_file_and_has_the_same_ids_in_each_number_format(monkeypatch):
-    content = (Path(data.__file__).parent / "quick.json").read_bytes()
-    assert hashlib.sha256(content).hexdigest() == SECOND["quick"]["sha256"]
+    content = json.loads((Path(data.__file__).parent / "quick.json").read_bytes())
+    del content["model_files"]  # That release's file did not list them.
+    assert hashlib.sha256(json.dumps(content, indent=1).encode()).hexdigest() == SECOND["quick"]["sha256"]
     monkeypatch.setattr(identity, "hub_revision", lambda repository, revision: revision)
     for dtype, ids in SECOND["quick"]["ids"].items():
         monkeypatch.setattr(identity, "_dtype", lambda *_, dtype=dtype: dtype)

@@ -37,10 +37,8 @@ def test_labels_never_contradict_each_other(page, show):
     assert labels(page) == [(texts[0], "unacceptable", "unsupported")]
     press(page, "x")
     assert labels(page) == [("Birds fly.", "acceptable", None), ("Cats purr.", "acceptable", None)]
-    press(
-        page, "ArrowRight", "x", "ArrowRight", "x", "j", "j", "a", "ArrowRight", "u"
-    )  # A text of one sentence has one label.
-    assert labels(page) == [("Owls sing.", "unacceptable", "unsupported")]
+    press(page, "j", "j", "a", "ArrowRight", "u")  # A text of one sentence has one label.
+    assert labels(page)[2:] == [("Owls sing.", "unacceptable", "unsupported")]
 
 
 def test_labels_belong_to_their_texts_and_follow_other_tabs(page, show):

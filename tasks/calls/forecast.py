@@ -1,5 +1,6 @@
 """The tokens and cost that calls would take, found without making them."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from fairsay.tasks.calls.meter import Tally
@@ -8,8 +9,10 @@ from fairsay.tasks.core.model import Model
 from fairsay.tasks.core.vocabulary import Request
 from fairsay.tasks.store import database
 from fairsay.tasks.store.workspace import Workspace
+from fairsay.tasks.strategies.steps import RETRIEVAL
 
 CHARACTERS_PER_TOKEN = 4
+PASSAGES_CHARACTERS = 800  # About as long as all that a search finds for a claim.
 
 
 def stand_ins(
@@ -25,5 +28,8 @@ def stand_ins(
         tally.made += 1
         tally.prompt_tokens += request.characters // CHARACTERS_PER_TOKEN
         tally.completion_tokens += length
-        yield request.key, request.key.ljust(min(length, request.max_tokens) * CHARACTERS_PER_TOKEN, "x")
+        if tally.stage == RETRIEVAL:
+            yield request.key, json.dumps([{"source": "", "text": request.key.ljust(PASSAGES_CHARACTERS, "x")}])
+        else:
+            yield request.key, request.key.ljust(min(length, request.max_tokens) * CHARACTERS_PER_TOKEN, "x")
     tally.cost = model.spec.cost(tally.prompt_tokens, tally.completion_tokens, batched=model.spec.batch)

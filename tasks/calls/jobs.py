@@ -54,6 +54,10 @@ class Job:
         # A new context size gives the rows that were too long another try.
         return digest(earlier, spec.context_tokens, spec.engine, spec.finish_reasons, code, outcomes.rules_digest())
 
+    def is_done(self, workspace: Workspace) -> bool:
+        """Tell whether its result is stored, with no failed call, and up to date."""
+        return workspace.has("steps", self.group, self.fingerprint(workspace))
+
     def partial_traces(self, workspace: Workspace) -> str:
         """Return a query for the partial traces that this job extends."""
         if self.step.previous:

@@ -30,7 +30,7 @@ def run_jobs(
             journal.turn(workspace, model.identity, model.name) as model_journal,
             database.scratch() as db,
         ):
-            stale = [job for job in model_jobs if not workspace.has("steps", job.group, job.fingerprint(workspace))]
+            stale = [job for job in model_jobs if not job.is_done(workspace)]
             if stale:
                 cache = CallCache(db, workspace, stale)
                 meter = Meter(model, model_journal, account, tally)

@@ -1,16 +1,21 @@
 """What a run would cost, found without loading a model or making a call."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from fairsay.tasks.calls.jobs import jobs_for
+from more_itertools import flatten
+
+from fairsay.tasks.calls.jobs import Job, jobs_for
 from fairsay.tasks.calls.meter import Account
 from fairsay.tasks.calls.run_jobs import estimate_jobs
 from fairsay.tasks.checkers.checker import Checker
 from fairsay.tasks.plan.long_texts import spans_for
-from fairsay.tasks.store import journal
+from fairsay.tasks.store import database, journal
 from fairsay.tasks.store.selection import Selection
 from fairsay.tasks.store.workspace import Workspace
 from fairsay.tasks.strategies.steps import STAGES
+
+SAMPLE = 2000  # A forecast for more items is scaled up from about this many.
 
 
 def estimate(workspace: Workspace, checkers: Sequence[Checker], selections: Sequence[Selection]) -> Account:
@@ -18,11 +23,37 @@ def estimate(workspace: Workspace, checkers: Sequence[Checker], selections: Sequ
     journal.recover(workspace)
     account = Account()
     with workspace.throwaway() as throwaway:
-        work = [found for checker in checkers for found in _leaves_with_items(workspace, checker, selections)]
-        for stage in STAGES:
-            jobs = {job.group: job for leaf, items in work for job in jobs_for([leaf], items, stage)}
-            estimate_jobs(throwaway, list(jobs.values()), account)
+        for jobs in _jobs_by_stage(workspace, checkers, selections):
+            estimate_jobs(throwaway, jobs, account)
     return account
+
+
+def forecast(workspace: Workspace, checkers: Sequence[Checker], selections: Sequence[Selection]) -> str | None:
+    """Say what a run will take, in a small part of its time. None if it has nothing left to do."""
+    jobs = (job for of_stage in _jobs_by_stage(workspace, checkers, selections) for job in of_stage)
+    if all(job.is_done(workspace) for job in jobs):
+        return None
+    with workspace.guard(), database.shared() as db:
+        count = sum(db.sql(f"select count(*) {each.query}").fetchall()[0][0] for each in selections)
+        if (step := count // SAMPLE) < 2:
+            return estimate(workspace, checkers, selections).forecast
+        drawn = [
+            db.sql(f"select item_id {each.query} and hash(item_id) % {step} = 0").fetchall() for each in selections
+        ]
+    samples = [replace(each, item_ids=frozenset(flatten(ids))) for each, ids in zip(selections, drawn, strict=True)]
+    account = estimate(workspace, checkers, samples)
+    for tally in account.tallies:
+        for name in ("made", "reused", "prompt_tokens", "completion_tokens", "cost"):
+            setattr(tally, name, getattr(tally, name) and getattr(tally, name) * step)
+    return f"About {account.forecast}"
+
+
+def _jobs_by_stage(
+    workspace: Workspace, checkers: Sequence[Checker], selections: Sequence[Selection]
+) -> Iterator[list[Job]]:
+    work = [found for checker in checkers for found in _leaves_with_items(workspace, checker, selections)]
+    for stage in STAGES:
+        yield list({job.group: job for leaf, items in work for job in jobs_for([leaf], items, stage)}.values())
 
 
 def _leaves_with_items(

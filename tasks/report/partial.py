@@ -36,7 +36,7 @@ def from_stored_calls(
 ) -> None:
     """Run a stage without a model. An item whose call is not stored gets the outcome `error`."""
     for job in jobs:
-        if not workspace.has("steps", job.group, job.fingerprint(workspace)):
+        if not job.is_done(workspace):
             with database.scratch() as db:
                 CallCache(db, workspace, [job]).publish([])
 
