@@ -11,10 +11,10 @@ from tqdm import trange
 
 import fairsay
 from benchmarks.harness import FAIRSAY, SENTENCE, bench, measure
-from fairsay.tasks.plan.options import RunOptions
+from fairsay.plan.options import RunOptions
+from fairsay.store import database, journal, rows
+from fairsay.store.workspace import PRIVATE, Workspace
 from fairsay.tasks.run.state import Run
-from fairsay.tasks.store import database, journal, rows
-from fairsay.tasks.store.workspace import PRIVATE, Workspace
 
 MODEL = "openai:m"
 EARLIER = 10_000

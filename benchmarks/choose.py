@@ -10,10 +10,10 @@ from pathlib import Path
 
 import fairsay
 from fairsay.commands.run import ingest_all
-from fairsay.tasks.files.layout import Layout
+from fairsay.files.layout import Layout
+from fairsay.plan.options import RunOptions
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.ingest.corpora import hsd, sbic, toxigen
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.store.workspace import Workspace
 from tests.support import SHARED
 
 DATA = SHARED / "data"

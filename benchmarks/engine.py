@@ -18,18 +18,18 @@ import torch
 from tabulate import tabulate
 from transformers import AutoModelForCausalLM
 
-from fairsay.tasks.core.model import ModelSpec
-from fairsay.tasks.core.vocabulary import Request
-from fairsay.tasks.generate.backends import build
+from fairsay.checkers.strategies.packs import BUILT_IN
+from fairsay.core.model import ModelSpec
+from fairsay.core.vocabulary import Request
+from fairsay.models import identity
+from fairsay.models.backends import build
+from fairsay.models.chat import Chat
+from fairsay.models.engine import int8
+from fairsay.models.engine.prefixes import shared_length
+from fairsay.models.engine.quantize import Int8Weight
+from fairsay.models.hardware import pick_dtype
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.ingest.corpora import climate
-from fairsay.tasks.models import identity
-from fairsay.tasks.models.chat import Chat
-from fairsay.tasks.models.engine import int8
-from fairsay.tasks.models.engine.prefixes import shared_length
-from fairsay.tasks.models.engine.quantize import Int8Weight
-from fairsay.tasks.models.hardware import pick_dtype
-from fairsay.tasks.store.workspace import Workspace
-from fairsay.tasks.strategies.packs import BUILT_IN
 from tests.support import SHARED
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"

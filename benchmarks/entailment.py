@@ -13,7 +13,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import fairsay
 from benchmarks.recorded import PORT
-from fairsay.tasks.models.config import USUAL_NLI
+from fairsay.models.config import USUAL_NLI
 from tests.endpoint import Endpoint
 from tests.support import SHARED, replay
 

@@ -14,8 +14,8 @@ import fairsay
 from benchmarks.harness import FAIRSAY
 from benchmarks.recorded import PORT
 from benchmarks.study import CLAIM_CORPORA, interval, show
-from fairsay.tasks.ingest.catalogue import DATA
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.plan.catalogue import DATA
+from fairsay.store.workspace import Workspace
 from tests.endpoint import Endpoint
 from tests.support import SHARED, replay
 

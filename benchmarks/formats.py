@@ -8,7 +8,7 @@ import numpy as np
 import fairsay
 from benchmarks.harness import bench
 from benchmarks.loaded import claims
-from fairsay.tasks.models.config import DEFAULT_MODEL
+from fairsay.models.config import DEFAULT_MODEL
 
 
 def formats(texts):

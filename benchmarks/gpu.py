@@ -13,10 +13,10 @@ from statistics import median
 import torch
 from transformers import AutoModelForCausalLM, GraniteConfig
 
-from fairsay.tasks.core.vocabulary import Request
-from fairsay.tasks.models.chat import Encoded
-from fairsay.tasks.models.engine import cache, packed
-from fairsay.tasks.models.engine.generation import Generation
+from fairsay.core.vocabulary import Request
+from fairsay.models.chat import Encoded
+from fairsay.models.engine import cache, packed
+from fairsay.models.engine.generation import Generation
 
 CLAIMS, PREFIX_TOKENS, OWN_TOKENS, NEW_TOKENS = 1024, 328, 26, 48
 SHAPE = {"vocab_size": 49159, "hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 40}

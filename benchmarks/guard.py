@@ -17,10 +17,10 @@ from benchmarks.fitted import cell, sql, train
 from benchmarks.loaded import ENCODER
 from benchmarks.long_texts import sentences_of, share
 from benchmarks.study import CLAIM_CORPORA, show
-from fairsay.tasks.checkers.checker_file import CheckerFile
-from fairsay.tasks.core.vocabulary import ANY_QUESTION, UNSUPPORTED
-from fairsay.tasks.ingest.catalogue import DATA, catalogue
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.core.vocabulary import ANY_QUESTION, UNSUPPORTED
+from fairsay.plan.catalogue import DATA, catalogue
+from fairsay.store.checker_file import CheckerFile
+from fairsay.store.workspace import Workspace
 from tests.support import ROOT, SHARED
 
 TRAINING_LIMIT = 500  # That of the command which makes guard.
@@ -54,7 +54,9 @@ def refit(name, *options, without=None):
     corpora = [corpus if corpus in catalogue() else DATA / corpus for corpus in names]
     options += tuple(f"--reason-column={reason}" for reason in file.reasons)
     if without:
-        options += tuple(f"--threshold={reason}={cut}" for reason, cut, _ in file.cuts() if reason != UNSUPPORTED)
+        options += tuple(
+            f"--threshold={reason}={cut.threshold}" for reason, cut in file.cuts.items() if reason != UNSUPPORTED
+        )
     return train(name, corpora, f"--limit={TRAINING_LIMIT}", *options)
 
 

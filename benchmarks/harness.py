@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairsay.deployments import server
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.store.workspace import Workspace
 from tests.endpoint import Endpoint, completion, plausible
 
 FAIRSAY = [sys.executable, "-m", "fairsay"]

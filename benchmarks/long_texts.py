@@ -9,7 +9,7 @@ import fairsay
 from benchmarks.fitted import cell, sql
 from benchmarks.harness import SENTENCE
 from benchmarks.study import CLAIM_CORPORA, interval, show
-from fairsay.tasks.spans.split import split
+from fairsay.checkers.spans.split import split
 from tests.support import SHARED
 
 CHECKERS = {"`few-fp+few-cls`": {"strategy": "few-fp+few-cls"}, "`quick`": {"checker": "quick"}}

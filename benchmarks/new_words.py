@@ -5,11 +5,12 @@ import tempfile
 import numpy as np
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
-from fairsay.tasks.classify.baselines import new_words
-from fairsay.tasks.files.layout import Layout
+from fairsay.files.layout import Layout
+from fairsay.models.backends.baseline import new_words
+from fairsay.store.selection import read_items
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.ingest import splits
 from fairsay.tasks.ingest.spans import select_spans
-from fairsay.tasks.store.workspace import Workspace
 from tests.support import SHARED
 
 if __name__ == "__main__":
@@ -17,7 +18,7 @@ if __name__ == "__main__":
         workspace = Workspace.open(folder)
         splits.ingest(workspace, "ragtruth", SHARED / "data", Layout(), "train")
         answers = splits.select(workspace, "ragtruth", "train", None)
-        sentences = splits.read_items(select_spans(workspace, answers, "sentence")).values()
+        sentences = read_items(select_spans(workspace, answers, "sentence")).values()
     golds = [sentence.gold == "unacceptable" for sentence in sentences]
     scores = np.array([new_words(sentence.document, sentence.text) for sentence in sentences])
     accuracy, threshold = max((balanced_accuracy_score(golds, scores > n / 100), n / 100) for n in range(100))

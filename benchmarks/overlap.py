@@ -1,8 +1,9 @@
 """Lists the training texts that are in another corpus's test set: `python -m benchmarks.overlap`."""
 
-from fairsay.tasks.core.atomic import write_json
-from fairsay.tasks.ingest import sources, splits, stage
-from fairsay.tasks.ingest.catalogue import catalogue
+from fairsay.core.atomic import write_json
+from fairsay.plan import sources
+from fairsay.plan.catalogue import catalogue
+from fairsay.tasks.ingest import splits, stage
 from tests.support import SHARED
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from benchmarks.harness import CONNECTIONS, FAIRSAY, SENTENCE, bench, measure, prefect_server
-from fairsay.tasks.strategies.packs import BUILT_IN
+from fairsay.checkers.strategies.packs import BUILT_IN
 
 PEERS = Path(__file__).parent / "peers"
 SMALL = 2000

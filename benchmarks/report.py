@@ -8,9 +8,9 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.report import html
 from fairsay.tasks.score import views
-from fairsay.tasks.store.workspace import Workspace
 from tests.results import write_results
 from tests.support import BROWSER_FLAGS
 

@@ -3,9 +3,9 @@
 from tabulate import tabulate
 
 from benchmarks.harness import CONNECTIONS, FAIRSAY, bench, measure, prefect_server
+from fairsay.store import database
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.score import views
-from fairsay.tasks.store import database
-from fairsay.tasks.store.workspace import Workspace
 from tests.support import SHARED
 
 CALLS = 1_000_000

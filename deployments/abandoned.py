@@ -1,7 +1,7 @@
 """Runs and tasks whose process is gone, which Prefect would show as Running for ever."""
 
-from fairsay.tasks.store import locks
-from fairsay.tasks.store.workspace import PRIVATE, Workspace
+from fairsay.store import locks
+from fairsay.store.workspace import PRIVATE, Workspace
 
 
 def end_abandoned_runs(workspace: Workspace) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from fairsay.tasks.core.atomic import atomically
+from fairsay.core.atomic import atomically
 
 
 def database_file(home: Path) -> Path:

@@ -10,12 +10,12 @@ import httpx
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.actions import DeploymentUpdate
 
+from fairsay.core.errors import FairsayError
 from fairsay.deployments.offers import find_offers
-from fairsay.tasks.core.errors import FairsayError
-from fairsay.tasks.models.config import DEFAULT_MODEL
-from fairsay.tasks.plan.deployed import CheckOptions, TrainOptions
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.models.config import DEFAULT_MODEL
+from fairsay.plan.deployed import CheckOptions, TrainOptions
+from fairsay.plan.options import RunOptions
+from fairsay.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

@@ -4,15 +4,16 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from fairsay.tasks.checkers.checker_file import CheckerFile
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.vocabulary import UNPROMPTED
-from fairsay.tasks.ingest.catalogue import DATA, catalogue
-from fairsay.tasks.models.config import DEFAULT_MODEL, read_config
-from fairsay.tasks.plan.named import BUILT_IN_FILES
-from fairsay.tasks.store import corpus_files, registry
-from fairsay.tasks.store.workspace import TRAINED, Workspace
-from fairsay.tasks.strategies.packs import Pack
+from fairsay.checkers.strategies.packs import Pack
+from fairsay.core.errors import UsageError
+from fairsay.core.vocabulary import UNPROMPTED
+from fairsay.models.config import DEFAULT_MODEL, read_config
+from fairsay.plan.catalogue import DATA, catalogue
+from fairsay.plan.named import BUILT_IN_FILES
+from fairsay.store import corpus_files, registry
+from fairsay.store.checker_file import CheckerFile
+from fairsay.store.checker_folder import MANIFEST
+from fairsay.store.workspace import TRAINED, Workspace
 
 LARGEST_CHECKER_FILE = 2**24  # A larger JSON file is the user's data, and slow to read.
 
@@ -37,9 +38,10 @@ def _corpus_files(workspace: Workspace) -> list[str]:
 
 
 def _checker_files(workspace: Workspace) -> list[str]:
-    """List the files from `train` and `calibrate`, in the working folder and in the workspace."""
+    """List the checkers' files and folders, in the working folder and in the workspace."""
     paths = sorted([*Path().glob("*.json"), *(workspace.root / TRAINED).glob("*.json")])
-    return [str(path) for path in paths if path.is_file() and _is_checker_file(path, path.stat().st_mtime)]
+    files = [str(path) for path in paths if path.is_file() and _is_checker_file(path, path.stat().st_mtime)]
+    return files + sorted(str(path.parent) for path in Path().glob(f"*/{MANIFEST}"))
 
 
 @lru_cache(maxsize=4096)

@@ -5,10 +5,10 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
+from fairsay.core.errors import UsageError
 from fairsay.deployments import server, session
 from fairsay.deployments.abandoned import end_abandoned_runs
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.watch.settings import WatchSettings
 
 log = logging.getLogger(__name__)

@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
+from fairsay.core.errors import FairsayError
 from fairsay.deployments.database import create_if_missing, database_file
-from fairsay.tasks.core.errors import FairsayError
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.store.workspace import Workspace
 
 HOST = "127.0.0.1"
 START_SECONDS = 180

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
 
+from fairsay.core.errors import UsageError
 from fairsay.deployments import server
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.store.workspace import Workspace
 
 FLUSH_SECONDS = 10
 FLUSH_SECONDS_WHEN_STOPPED = 1.5

@@ -4,8 +4,8 @@ import tempfile
 from itertools import takewhile
 from pathlib import Path
 
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.score import views
-from fairsay.tasks.store.workspace import Workspace
 
 PAGE = Path(__file__).with_suffix(".md")
 HEAD = """# Views

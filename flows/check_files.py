@@ -5,16 +5,16 @@ from pathlib import Path
 
 from prefect.runtime import flow_run
 
-from fairsay.tasks.check.files import check_file, find_files
-from fairsay.tasks.check.task import in_this_flow
-from fairsay.tasks.core.errors import StoppedError, UsageError
-from fairsay.tasks.plan.deployed import CheckOptions
-from fairsay.tasks.plan.study import require_runner
-from fairsay.tasks.report.checked_files import CheckedFile, results
+from fairsay.checking.checked_files import CheckedFile, results
+from fairsay.checking.files import check_file, find_files
+from fairsay.checking.task import in_this_flow
+from fairsay.core.errors import StoppedError, UsageError
+from fairsay.plan.deployed import CheckOptions
+from fairsay.plan.study import require_runner
+from fairsay.store.attempts import spending_of
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.report.task import attach, if_stopped
 from fairsay.tasks.run.flow import fairsay_flow
-from fairsay.tasks.store.attempts import spending_of
-from fairsay.tasks.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

@@ -7,27 +7,27 @@ from functools import partial
 
 from prefect.runtime import flow_run
 
-from fairsay.tasks.calls.meter import Account
-from fairsay.tasks.checkers.checker import Checker
-from fairsay.tasks.core.process import is_deployed
-from fairsay.tasks.ingest.catalogue import catalogue
+from fairsay.checkers.checker import Checker
+from fairsay.core.process import is_deployed
+from fairsay.plan.catalogue import catalogue
+from fairsay.plan.options import RunOptions
+from fairsay.plan.predictions import count_matches
+from fairsay.plan.repeats import end_fresh
+from fairsay.plan.study import make_plan
+from fairsay.store.calls.meter import Account
+from fairsay.store.selection import Selection
 from fairsay.tasks.ingest.splits import select
 from fairsay.tasks.ingest.task import ingest
-from fairsay.tasks.plan.estimate import forecast
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.plan.predictions import count_matches
-from fairsay.tasks.plan.repeats import end_fresh
-from fairsay.tasks.plan.study import make_plan
 from fairsay.tasks.report import artifacts
-from fairsay.tasks.report.partial import drop_unfinished, from_stored_calls, snapshot
 from fairsay.tasks.report.saved import Saved
 from fairsay.tasks.report.task import attach, if_stopped, publish, publish_partial
+from fairsay.tasks.run.estimate import forecast
 from fairsay.tasks.run.flow import fairsay_flow
+from fairsay.tasks.run.partial import drop_unfinished, from_stored_calls, snapshot
 from fairsay.tasks.run.stages import run_checkers, without_models
 from fairsay.tasks.run.state import Run, UnfinishedRunError
 from fairsay.tasks.run.task import WITH_PREFECT
 from fairsay.tasks.score import views
-from fairsay.tasks.store.selection import Selection
 
 log = logging.getLogger(__name__)
 

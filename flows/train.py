@@ -4,17 +4,17 @@ from pathlib import Path
 
 from prefect.runtime import flow_run
 
-from fairsay.tasks.check.task import in_this_flow
-from fairsay.tasks.fit import fitting
-from fairsay.tasks.fit import train as training
-from fairsay.tasks.fit.thresholds import Target
-from fairsay.tasks.plan.deployed import TrainOptions
+from fairsay.checking.task import in_this_flow
+from fairsay.plan.deployed import TrainOptions
+from fairsay.store.attempts import spending_of
+from fairsay.store.workspace import TRAINED, Workspace
 from fairsay.tasks.report import artifacts
 from fairsay.tasks.report.task import attach, if_stopped
-from fairsay.tasks.report.trained import trained
 from fairsay.tasks.run.flow import fairsay_flow
-from fairsay.tasks.store.attempts import spending_of
-from fairsay.tasks.store.workspace import TRAINED, Workspace
+from fairsay.training import fitting
+from fairsay.training import train as training
+from fairsay.training.thresholds import Target
+from fairsay.training.trained import trained
 
 
 def _corpora() -> list[str]:

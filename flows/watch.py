@@ -10,17 +10,17 @@ from prefect import task
 from prefect.runtime import flow_run
 from prefect.states import Completed
 
+from fairsay.core.errors import FairsayError, StoppedError
+from fairsay.files.patterns import names_a_file
 from fairsay.flows.check_files import UncheckedFilesError, check_files
 from fairsay.flows.study import study
-from fairsay.tasks.calls.budget import Budget
-from fairsay.tasks.calls.controls import STAGE, stoppable_task
-from fairsay.tasks.core.errors import FairsayError, StoppedError
-from fairsay.tasks.files.patterns import names_a_file
-from fairsay.tasks.models.config import config_path
-from fairsay.tasks.plan.options import without_enter
+from fairsay.models.config import config_path
+from fairsay.plan.options import without_enter
+from fairsay.store.calls.budget import Budget
+from fairsay.store.workspace import Workspace
+from fairsay.tasks.controls import STAGE, stoppable_task
 from fairsay.tasks.run.flow import fairsay_flow
 from fairsay.tasks.run.state import UnfinishedRunError, run_lock
-from fairsay.tasks.store.workspace import Workspace
 from fairsay.tasks.watch import retry
 from fairsay.tasks.watch.announce import News, announce, announce_checked, announce_drift, announce_failures
 from fairsay.tasks.watch.discovery import Candidate, History, discover

@@ -17,7 +17,7 @@ from hypothesis import settings
 import fairsay
 from fairsay import cli
 from fairsay.deployments import server
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.store.workspace import Workspace
 from tests.endpoint import Endpoint
 from tests.plain_flows import EVENTS, leave_prefect_out
 from tests.serving import serving

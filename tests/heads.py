@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from fairsay.tasks.checkers.checker_file import ByReasonFile, OneScoreFile
-from fairsay.tasks.checkers.records import CheckerRecord
-from fairsay.tasks.plan.features import feature_checkers, source_checkers
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.plan.features import feature_checkers, source_checkers
+from fairsay.plan.options import RunOptions
+from fairsay.store.checker_file import ByReasonFile, OneScoreFile
+from fairsay.store.checker_records import CheckerRecord
+from fairsay.store.workspace import Workspace
 
 WIDTH = 32
 REASONS = ["false", "hateful", "offensive", "stereotype", "unsupported"]

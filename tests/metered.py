@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from fairsay.tasks.calls.meter import Account, Meter
-from fairsay.tasks.core.errors import StoppedError
-from fairsay.tasks.core.model import Model, ModelSpec
-from fairsay.tasks.core.vocabulary import Request
-from fairsay.tasks.generate.backends.openai import OpenAI
+from fairsay.core.errors import StoppedError
+from fairsay.core.model import Model, ModelSpec
+from fairsay.core.vocabulary import Request
+from fairsay.models.backends.openai import OpenAI
+from fairsay.store.calls.meter import Account, Meter
 
 
 def question(text="Well?", **fields):

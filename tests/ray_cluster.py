@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fairsay import cli
 from fairsay.deployments import server
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.store.workspace import Workspace
 from tests.endpoint import Endpoint, plausible
 from tests.support import until
 

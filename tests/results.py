@@ -6,10 +6,10 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from fairsay.tasks.store import rows
-from fairsay.tasks.store.schemas import SCHEMAS
-from fairsay.tasks.store.selection import corpus_group
-from fairsay.tasks.store.workspace import GRACE_SECONDS
+from fairsay.store import rows
+from fairsay.store.schemas import SCHEMAS
+from fairsay.store.selection import corpus_group
+from fairsay.store.workspace import GRACE_SECONDS
 
 GOLDS = {True: "unacceptable", False: "acceptable", None: None}
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from fairsay.tasks.core.vocabulary import Reply
+from fairsay.checking import output
+from fairsay.core.vocabulary import Reply
 from tests import scored, tiny
 from tests.scored import write_rows
 
@@ -49,7 +50,7 @@ def show(page, model):
         return next((scores for word, scores in SCORES.items() if word in text), {})
 
     def show(rows, name="answers.jsonl"):
-        scored.check(write_rows(rows, name), checker, scores_of).write(Path("checked.html"))
+        output.write(scored.check(write_rows(rows, name), checker, scores_of), Path("checked.html"))
         open_page(page)
 
     return show

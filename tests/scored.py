@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from fairsay.tasks.calls.meter import Account
-from fairsay.tasks.check.check import Check
-from fairsay.tasks.checkers.judgement import log_odds
-from fairsay.tasks.core.vocabulary import Reply
-from fairsay.tasks.files.read import read_sheet
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.replies import vectors
-from fairsay.tasks.report.checked import Checked
+from fairsay.checkers.asking import answered
+from fairsay.checkers.judgement import log_odds
+from fairsay.checkers.replies import vectors
+from fairsay.checking import recorded
+from fairsay.core.vocabulary import Reply
+from fairsay.files.read import read_sheet
+from fairsay.plan.options import RunOptions
 from tests.heads import REASONS, WIDTH, write_reason_heads
 
 
@@ -41,9 +40,6 @@ def check(file, checker, scores_of):
         return Reply("answered", vectors.encode(np.pad(features, (0, WIDTH - len(features)))))
 
     options = RunOptions(checkers=[str(checker)])
-    planned = Check.plan(read_sheet(file, options.layout), options, "none")
-    names, checkers = planned.checking.columns(planned.texts), list(planned.checking.checkers.values())
-    results = planned.checking.results(planned.texts, names, lambda _, asked: {each.key: reply(each) for each in asked})
-    return Checked(
-        planned.sheet, planned.texts, names, results, None, Account(), checkers, {"checkers": [str(checker)]}
-    )
+    checked = recorded.plan(read_sheet(file, options.layout), options, "none")
+    answered(checked.judge(), lambda _, asked: {each.key: reply(each) for each in asked})
+    return checked

@@ -11,9 +11,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from fairsay.deployments.server import HOST
+from fairsay.plan.options import RunOptions
 from fairsay.service import server
 from fairsay.service.settings import Settings
-from fairsay.tasks.plan.options import RunOptions
 from tests.support import until
 
 SECRET = "Marmalade"  # In a text that must show nowhere but in its response.

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import openpyxl
 
-from fairsay.tasks.files import columns
-from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.files.read import read_sheet
+from fairsay.files import columns
+from fairsay.files.layout import Layout
+from fairsay.files.read import read_sheet
 
 
 def delimited(rows, **dialect):

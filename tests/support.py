@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 
-from fairsay.tasks.strategies.packs import BUILT_IN
+from fairsay.checkers.strategies.packs import BUILT_IN
 from tests.endpoint import prompt
 
 ROOT = Path(__file__).parent.parent

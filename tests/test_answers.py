@@ -3,8 +3,8 @@
 import pytest
 
 import fairsay
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.report import standings
-from fairsay.tasks.store.workspace import Workspace
 from tests.endpoint import claim
 from tests.results import write_results
 from tests.support import number, write_corpus

@@ -6,12 +6,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from fairsay.core.errors import FairsayError
 from fairsay.flows.check_files import check_files
 from fairsay.flows.study import study
 from fairsay.flows.train import train
-from fairsay.tasks.core.errors import FairsayError
-from fairsay.tasks.plan.deployed import CheckOptions, TrainOptions
-from fairsay.tasks.plan.options import RunOptions
+from fairsay.plan.deployed import CheckOptions, TrainOptions
+from fairsay.plan.options import RunOptions
 from fairsay.tasks.report import figures
 from fairsay.tasks.run.flow import WITHHELD
 from tests.endpoint import claim, completion, error, plausible

@@ -2,8 +2,8 @@
 
 import pytest
 
-from fairsay.tasks.core.errors import StoppedError
-from fairsay.tasks.generate.backends.openai import batch
+from fairsay.core.errors import StoppedError
+from fairsay.models.backends.openai import batch
 from tests.endpoint import completion, error
 from tests.metered import Metered, question
 from tests.support import write_corpus, write_models

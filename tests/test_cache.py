@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from fairsay.tasks.core.vocabulary import Request
-from fairsay.tasks.replies import parsers
+from fairsay.checkers.replies import parsers
+from fairsay.core.vocabulary import Request
 from tests.endpoint import claim, error, plausible, prompt
 from tests.support import edited_pack, number, write_corpus, write_models
 
@@ -83,6 +83,7 @@ def test_a_changed_parser_rebuilds_every_checker_with_no_call(app, endpoint, mon
     app.run("--strategy", "fact-only")
     endpoint.take()
     monkeypatch.setitem(parsers.PARSERS, "robust", contrary)
+    monkeypatch.setattr("fairsay.tasks.parse.stage.code_digest", lambda: "changed")
     app.run()
     assert endpoint.take() == []
     assert sorted(app.sql("select parser, verdict, count(*) from verdicts group by all")) == [

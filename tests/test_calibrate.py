@@ -10,9 +10,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.metrics import precision_score
 
-from fairsay.tasks.fit.fitting import FOR_FEATURES, FOR_SIGNALS
-from fairsay.tasks.fit.regression import Examples
-from fairsay.tasks.fit.thresholds import Target, threshold_for
+import fairsay
+from fairsay.training.fitting import FOR_FEATURES, FOR_SIGNALS
+from fairsay.training.regression import Examples
+from fairsay.training.thresholds import Target, threshold_for
 from tests.endpoint import claim, completion
 from tests.support import number, write_corpus
 from tests.test_check import read_csv
@@ -51,7 +52,7 @@ def test_noise_scores_as_chance(validation, width):
 
 @pytest.mark.parametrize(("corpus", "papers_best"), [("climate", 0.8335), ("toxigen", 0.8330)])
 def test_a_panel_of_the_recorded_replies_beats_the_paper(app, replayed, corpus, papers_best):
-    rows = app("calibrate", "--corpus", corpus, "--workspace", replayed, "--format", "json").rows
+    rows = app("calibrate", "--corpus", corpus, "--split=all", "--workspace", replayed, "--format=json").rows
     figures = {row["figure"]: row["share"] for row in rows}
     assert figures["accuracy"] > papers_best
     assert figures["accuracy on the surest 70%"] >= 0.89
@@ -68,17 +69,7 @@ def noisy(body):
 def test_check_takes_a_panel_and_reviewed_rows_come_back_as_labels(app, endpoint):
     endpoint.answer = noisy
     app.run(corpus=write_corpus(200))
-    calibrate = [
-        "calibrate",
-        "--corpus",
-        "own.jsonl",
-        "--false-positive-rate",
-        0.05,
-        "--review",
-        0.2,
-        "--format",
-        "json",
-    ]
+    calibrate = "calibrate --corpus own.jsonl --split all --false-positive-rate 0.05 --review 0.2 --format json".split()
     figures = {row["figure"]: row["share"] for row in app(*calibrate).rows}
     assert figures["false_positive_rate"] == pytest.approx(0.05, abs=0.03)
     assert figures["sent to review"] == pytest.approx(0.2, abs=0.03)
@@ -119,3 +110,19 @@ def test_the_other_thresholds_give_the_same_figures_for_the_same_rate(rate):
     shares = {figure["figure"]: figure["share"] for figure in figures}
     own = {name: shares[name] for name in ("recall", "false_positive_rate")}
     assert pytest.approx(own | {"threshold": threshold_for(1 / (1 + np.exp(-log_odds)), labels, target)}) in others
+
+
+def test_calibrate_takes_the_training_split_and_leaves_the_test_items_to_measure_it(app, endpoint):
+    endpoint.answer = noisy
+    [row] = {row["checker_id"] for row in app.run(corpus=write_corpus(100)).rows}
+    endpoint.take()
+    assert "are in the test split" in app("calibrate", "--corpus", "own.jsonl", "--checker", row).err
+    app("run", "--checker", "panel.json", "--corpus", "own.jsonl", "--split", "test")
+    marks = "select count(*), countif(fitted_on_item) from verdicts where head = 'panel' and parser = 'robust'"
+    assert app.sql(marks) == [(100 - json.loads(Path("panel.json").read_text())["fitted_on"]["n"], 0)]
+    assert endpoint.take() == []
+
+
+def test_an_option_that_calibrate_has_no_use_for_is_refused():
+    with pytest.raises(fairsay.UsageError, match="--only would have no effect"):
+        fairsay.calibrate(write_corpus(30), checker="guard", only="hateful")

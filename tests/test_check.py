@@ -12,7 +12,7 @@ import pytest
 
 import fairsay
 from fairsay.commands import evaluate
-from fairsay.tasks.files import export
+from fairsay.files import export
 from tests import tiny
 from tests.endpoint import claim, completion, error, plausible, prompt
 from tests.support import edited_pack, until, write_corpus, write_models

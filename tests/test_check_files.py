@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
+from fairsay.core.errors import FairsayError, UsageError
 from fairsay.deployments.forms import form
 from fairsay.deployments.offers import find_offers
+from fairsay.files.patterns import with_outputs
 from fairsay.flows.check_files import check_files
-from fairsay.tasks.core.errors import FairsayError, UsageError
-from fairsay.tasks.files.patterns import with_outputs
-from fairsay.tasks.plan.deployed import CheckOptions
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.plan.deployed import CheckOptions
+from fairsay.store.workspace import Workspace
 from tests.endpoint import completion, error, plausible
 from tests.support import write_models
 

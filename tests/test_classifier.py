@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from fairsay.tasks.classify.backend import build
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.vocabulary import Request
-from fairsay.tasks.models import identity
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.core.errors import UsageError
+from fairsay.core.vocabulary import Request
+from fairsay.models import identity
+from fairsay.models.backends import build
+from fairsay.store.workspace import Workspace
 from tests import tiny
 
 

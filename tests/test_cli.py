@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from fairsay.tasks.strategies.packs import BUILT_IN, Pack
+from fairsay.checkers.strategies.packs import BUILT_IN, Pack
 from tests import tiny
 from tests.endpoint import prompt
 from tests.support import edited_pack, write_corpus, write_pack
@@ -157,7 +157,7 @@ def test_a_new_strategy_needs_no_python(app, endpoint):
 @pytest.mark.parametrize(
     "error", [OSError(28, "No space left on device"), sqlite3.OperationalError("database or disk is full")]
 )
-@pytest.mark.parametrize("place", ["fairsay.commands.run.planned", "fairsay.tasks.calls.task.run_jobs"])
+@pytest.mark.parametrize("place", ["fairsay.commands.run.planned", "fairsay.tasks.calling.run_jobs"])
 def test_a_full_disk_is_no_fault_in_fairsay(app, endpoint, monkeypatch, error, place):
     def fail(*_):
         raise error

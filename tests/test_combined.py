@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 import fairsay
-from fairsay.tasks.checkers.checker import cascade
-from fairsay.tasks.checkers.judgement import Evidence, Judgement
-from fairsay.tasks.checkers.records import CheckerRecord
-from fairsay.tasks.checkers.wrappers import CascadeHead
-from fairsay.tasks.plan import study
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.replies import parsers
+from fairsay.checkers.checker import cascade
+from fairsay.checkers.heads.wrappers import CascadeHead
+from fairsay.checkers.judgement import Evidence, Judgement
+from fairsay.checkers.replies import parsers
+from fairsay.plan import study
+from fairsay.plan.options import RunOptions
+from fairsay.store.checker_records import CheckerRecord
 from tests import tiny
 from tests.endpoint import Endpoint, claim, completion, error
 from tests.support import number, write_corpus, write_models, write_pack
@@ -49,7 +49,7 @@ def calibrated(tmp_path_factory):
         dear = {"model": "openai:dear", "identity": "dear", "prices": {"input": 1000, "output": 1000}}
         write_models(m={"identity": "noisy"}, dear=dear)
         fairsay.run("m", write_corpus(100), "zero-cls")
-        fairsay.calibrate("own.jsonl")
+        fairsay.calibrate("own.jsonl", split="all")
         return folder, fairsay.run("dear", statements(range(2), "two.jsonl"), "zero-cls").checker_id[0]
 
 
@@ -160,7 +160,7 @@ def test_what_a_cascade_makes_of_its_two_checkers(first, second, expected):
 def test_check_takes_a_panels_models_in_turn_and_one_failure_stops_no_other(app, endpoint):
     endpoint.answer = lambda body: "No." if "1" in claim(body) else "Yes."
     app.run("--model", "openai:b", corpus=write_corpus(20), model="openai:a", strategy="few-fp+zero-cls")
-    app("calibrate", "--corpus", "own.jsonl")
+    app("calibrate", "--split=all", "--corpus", "own.jsonl")
     endpoint.take()
     app("check", "--checker", "panel.json", "New 1.")
     first, _, second, _ = models = [body["model"] for body in endpoint.take()]
@@ -209,7 +209,7 @@ def test_noise_keeps_its_paper_score_with_a_warning_and_stays_out_of_a_panel(app
         assert "robust cannot read 100%" in said
 
     def members(*arguments):
-        app("calibrate", "--corpus", "own.jsonl", *arguments)
+        app("calibrate", "--split=all", "--corpus", "own.jsonl", *arguments)
         return sorted(row["model"] for row in json.loads(Path("panel.json").read_text())["checkers"])
 
     assert members() == ["openai:m"]
@@ -218,7 +218,7 @@ def test_noise_keeps_its_paper_score_with_a_warning_and_stays_out_of_a_panel(app
 
 def test_calibrate_reads_a_file_as_it_is_now(app, endpoint, panel):
     flipped = [{"text": f"Statement {n}.", "gold": ("unacceptable", "acceptable")[n % 2]} for n in range(50, 110)]
-    app("calibrate", "--corpus", write_corpus(flipped))
+    app("calibrate", "--split=all", "--corpus", write_corpus(flipped))
     file = json.loads(Path(panel).read_text())
     assert (file["fitted_on"]["n"], len(endpoint.take())) == (60, 10)
     assert all(weight < 0 for name, weight in file["weights"].items() if name.endswith("score"))

@@ -6,8 +6,8 @@ import pytest
 from sklearn import metrics
 
 import fairsay
-from fairsay.tasks.plan import named
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.plan import named
+from fairsay.store.workspace import Workspace
 from tests.results import write_results
 
 GOLDS = [True, False] * 50

@@ -4,8 +4,8 @@ import pytest
 from aiohttp import web
 
 import fairsay
-from fairsay.tasks.core.model import ModelSpec
-from fairsay.tasks.generate.backends.openai import batch
+from fairsay.core.model import ModelSpec
+from fairsay.models.backends.openai import batch
 from tests.endpoint import claim, error, plausible
 from tests.metered import Metered
 from tests.support import until, write_corpus, write_models

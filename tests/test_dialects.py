@@ -4,12 +4,12 @@ import pytest
 from aiohttp import web
 from pydantic import ValidationError
 
-from fairsay.tasks.core import providers
-from fairsay.tasks.core.errors import StoppedError
-from fairsay.tasks.core.model import ModelSpec
-from fairsay.tasks.generate.backends.openai import list_models
-from fairsay.tasks.generate.backends.openai.dialect import Dialect
-from fairsay.tasks.generate.backends.openai.failures import Failure
+from fairsay.core import providers
+from fairsay.core.errors import StoppedError
+from fairsay.core.model import ModelSpec
+from fairsay.models.backends.openai import list_models
+from fairsay.models.backends.openai.dialect import Dialect
+from fairsay.models.backends.openai.failures import Failure
 from tests.endpoint import completion, error, prompt
 from tests.metered import Metered, question
 

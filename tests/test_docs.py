@@ -10,9 +10,9 @@ from pathlib import Path
 import httpx
 
 from fairsay.deployments.server import address, free_port
-from fairsay.tasks.checkers.checker_file import CheckerFile
-from fairsay.tasks.models.config import DEFAULT_MODEL
-from fairsay.tasks.plan import named
+from fairsay.models.config import DEFAULT_MODEL
+from fairsay.plan import named
+from fairsay.store.checker_file import CheckerFile
 from tests import tiny
 from tests.heads import REASONS, write_reason_heads
 from tests.support import ROOT, running

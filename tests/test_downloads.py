@@ -11,8 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from fairsay.tasks.ingest import authors
-from fairsay.tasks.ingest.catalogue import Download, catalogue
+from fairsay.plan import authors
+from fairsay.plan.catalogue import Download, catalogue
 from tests.test_ingest import BOTH, CLIMATE, climate, parquet
 
 
@@ -99,7 +99,7 @@ def test_a_hub_corpus_loads_through_datasets(app, site, tmp_path):
     url, pages = site
     pages |= hub_pages("tdiggelm/climate_fever", "test.parquet", parquet(*climate(0, 1, 3)))
     only_the_hub = (
-        "from fairsay.tasks.ingest.catalogue import catalogue; del catalogue()['climate'].downloads[1:]; "
+        "from fairsay.plan.catalogue import catalogue; del catalogue()['climate'].downloads[1:]; "
         "import datasets.utils._dataset_viewer as viewer; viewer.config.USE_PARQUET_EXPORT = False; "
         "import fairsay.__main__"
     )

@@ -8,10 +8,10 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
-from fairsay.tasks.core.model import SAVED_PREFIX
-from fairsay.tasks.generate.backends import build, hf
-from fairsay.tasks.models.chat import Encoded
-from fairsay.tasks.models.engine import generation, packed, prefixes, recent
+from fairsay.core.model import SAVED_PREFIX
+from fairsay.models.backends import build, hf
+from fairsay.models.chat import Encoded
+from fairsay.models.engine import generation, packed, prefixes, recent
 from tests import tiny
 from tests.support import write_corpus
 from tests.test_hf import model, on_each_device, plain_replies, replies, request

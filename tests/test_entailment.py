@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from fairsay.tasks.models import identity
+from fairsay.models import identity
 from tests import tiny
 from tests.support import SMALL_NLI, write_corpus, write_models
 

@@ -6,14 +6,14 @@ import os
 
 import pytest
 
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.files.layout import Layout
+from fairsay.core.errors import UsageError
+from fairsay.files.layout import Layout
+from fairsay.plan.options import RunOptions
+from fairsay.store import database
+from fairsay.store.erase import erase_corpus
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.ingest.stage import ingest
-from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.run.state import Run
-from fairsay.tasks.store import database
-from fairsay.tasks.store.erase import erase_corpus
-from fairsay.tasks.store.workspace import Workspace
 from tests.endpoint import error, plausible, prompt
 from tests.results import holds
 from tests.support import write_corpus, write_models

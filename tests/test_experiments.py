@@ -11,12 +11,12 @@ import pandas as pd
 import pytest
 
 import fairsay
-from fairsay.tasks.files.columns import labelled
-from fairsay.tasks.files.layout import Layout, NamedCorpus
-from fairsay.tasks.files.sheet import Sheet
+from fairsay.files.columns import labelled
+from fairsay.files.layout import Layout, NamedCorpus
+from fairsay.files.sheet import Sheet
+from fairsay.plan.options import RunOptions
+from fairsay.plan.studies import with_study
 from fairsay.tasks.ingest.named import read_named
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.plan.studies import with_study
 from tests.endpoint import claim, completion, error, prompt
 from tests.support import ROOT, edited_pack, number, write_corpus, write_models
 from tests.test_combined import checker_id, truthful
@@ -217,7 +217,7 @@ def test_the_page_on_replication_runs_as_written(app, endpoint):
 
 
 def test_a_large_runs_forecast_is_scaled_up_from_a_sample_and_a_finished_run_has_none(app, endpoint, monkeypatch):
-    monkeypatch.setattr("fairsay.tasks.plan.estimate.SAMPLE", 100)
+    monkeypatch.setattr("fairsay.tasks.run.estimate.SAMPLE", 100)
     [calls] = re.findall(r"About (\d+) calls to make", app.run(corpus=write_corpus(300)).err)
     assert int(calls) == pytest.approx(300, rel=0.2)
     assert "to make" not in app.run(corpus="own.jsonl").err

@@ -10,18 +10,18 @@ import torch
 import transformers
 from safetensors.torch import save_file
 
-from fairsay.tasks.checkers.records import StepRecord
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.vocabulary import Request
-from fairsay.tasks.features.backend import build
-from fairsay.tasks.models import first_layers, identity
-from fairsay.tasks.models.chat import Chat
-from fairsay.tasks.models.engine import packed
-from fairsay.tasks.plan import named
-from fairsay.tasks.plan.features import feature_checkers
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.replies import vectors
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.checkers.replies import vectors
+from fairsay.core.errors import UsageError
+from fairsay.core.vocabulary import Request
+from fairsay.models import first_layers, identity
+from fairsay.models.backends import build
+from fairsay.models.chat import Chat
+from fairsay.models.engine import packed
+from fairsay.plan import named
+from fairsay.plan.features import feature_checkers
+from fairsay.plan.options import RunOptions
+from fairsay.store.checker_records import StepRecord
+from fairsay.store.workspace import Workspace
 from tests import tiny
 from tests.support import write_models
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 import fairsay
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.report import figures, standings
 from fairsay.tasks.report.sql_files import read_sql
-from fairsay.tasks.store.workspace import Workspace
 from tests.results import write_results
 
 

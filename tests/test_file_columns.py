@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.files import columns
-from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.retrieve.collection import read_documents
+from fairsay.core.errors import UsageError
+from fairsay.files import columns
+from fairsay.files.layout import Layout
+from fairsay.plan.collection import read_folder
 from tests.sheets import delimited, items, sheet, texts, workbook
 
 MOON, COPPER = "The moon is cheese.", "Copper conducts."
@@ -179,7 +179,7 @@ def test_a_folder_of_documents_may_hold_other_things():
     Path("docs/folder.md").mkdir(parents=True)
     Path("docs/._a.txt").write_bytes(bytes(50) + b"\x05")
     Path("docs/a.txt").write_bytes("AS LIÇÕES não são fáceis.".encode("cp1252"))
-    assert list(read_documents("docs")) == [("a.txt", "AS LIÇÕES não são fáceis.")]
+    assert list(read_folder(Path("docs"))) == [("a.txt", "AS LIÇÕES não são fáceis.")]
     Path("docs/gone.txt").symlink_to("nowhere")
     with pytest.raises(UsageError, match=r"gone\.txt: No such file"):
-        list(read_documents("docs"))
+        list(read_folder(Path("docs")))

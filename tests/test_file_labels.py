@@ -7,13 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairsay.tasks.core.cleaning import clean
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.files import columns
-from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.files.marks import in_cleaned_text, read_marks
+from fairsay.core.cleaning import clean
+from fairsay.core.errors import UsageError
+from fairsay.files import columns
+from fairsay.files.layout import Layout
+from fairsay.files.marks import in_cleaned_text, read_marks
+from fairsay.store.selection import read_items
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.ingest import splits
-from fairsay.tasks.store.workspace import Workspace
 from tests.sheets import json_lines, sheet
 
 BAD, GOOD = "unacceptable", "acceptable"
@@ -224,7 +225,7 @@ def test_the_labels_survive_the_store(tmp_path):
     records = [{"text": TEXT, "reviewed": BAD, "false": 1, "spans": [[11, 21]]}]
     (path := tmp_path / "a.json").write_text(json.dumps(records))
     splits.ingest(workspace, str(path), None, layout, "all")
-    [item] = splits.read_items(splits.select(workspace, str(path), "all", None)).values()
+    [item] = read_items(splits.select(workspace, str(path), "all", None)).values()
     assert (item.reason_labels, item.marked, item.is_correction) == ({"false": BAD}, [{"start": 11, "end": 21}], True)
 
 

@@ -16,9 +16,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.files import export, limits
-from fairsay.tasks.files.sheet import Sheet
+from fairsay.core.errors import UsageError
+from fairsay.files import export, limits
+from fairsay.files.sheet import Sheet
 from tests.sheets import edited, saved, sheet, texts, workbook
 
 BOOK = workbook(a=[["text", "group"], ["One", "x"], ["Two"]])

@@ -11,14 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairsay.api.arguments import as_files, sheet_of
-from fairsay.tasks.core.cleaning import clean
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.vocabulary import ANY_QUESTION
-from fairsay.tasks.files import columns
-from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.files.notation import parsed
-from fairsay.tasks.files.read import read_sheet
-from fairsay.tasks.files.sheet import of_texts
+from fairsay.core.cleaning import clean
+from fairsay.core.errors import UsageError
+from fairsay.core.vocabulary import ANY_QUESTION
+from fairsay.files import columns
+from fairsay.files.layout import Layout
+from fairsay.files.notation import parsed
+from fairsay.files.read import read_sheet
+from fairsay.files.sheet import of_texts
 from tests.sheets import json_lines, sheet
 
 ASKED, BATS, NOTE = "Can bats see?", "Bats are blind.", "reviewed on a Monday"

@@ -12,13 +12,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from fairsay.tasks.core.cleaning import clean
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.files import columns, export
-from fairsay.tasks.files import read as files
-from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.files.read import read_sheet
-from fairsay.tasks.files.sheet import Sheet, plain_name
+from fairsay.core.cleaning import clean
+from fairsay.core.errors import UsageError
+from fairsay.files import columns, export
+from fairsay.files import read as files
+from fairsay.files.layout import Layout
+from fairsay.files.read import read_sheet
+from fairsay.files.sheet import Sheet, plain_name
 from tests.sheets import delimited, sheet, texts, workbook
 
 TEXTS = ['Café, "au lait"; please', "Two\nlines", "NA", "1.10"]

@@ -11,13 +11,13 @@ from sklearn.metrics import roc_auc_score
 
 import fairsay
 from fairsay.commands import evaluate
-from fairsay.tasks.core.vocabulary import Item
-from fairsay.tasks.fit import intervals
-from fairsay.tasks.fit.fitting import Example, as_table, fit
-from fairsay.tasks.fit.labelled import Corpus, Labelled, Pool
-from fairsay.tasks.fit.reasons import lessons_of
-from fairsay.tasks.fit.thresholds import Target
+from fairsay.core.vocabulary import Item
 from fairsay.tasks.ingest.splits import of_split
+from fairsay.training import intervals
+from fairsay.training.fitting import Example, as_table, fit
+from fairsay.training.labelled import Corpus, Labelled, Pool
+from fairsay.training.reasons import lessons_of
+from fairsay.training.thresholds import Target
 from tests import tiny
 from tests.heads import write_head
 from tests.support import write_corpus, write_pack
@@ -137,7 +137,7 @@ def test_no_wrapper_lets_a_heads_own_items_count_in_calibrate(app, endpoint, wra
     options = wrapper | ({"prompts": pack} if "reasons" in wrapper else {})
     scores = fairsay.run(corpora=write_corpus(rows), checker="head.json", **options).query("corpus == 'own.jsonl'")
     assert set(scores.n_seen) == {30}
-    said = app("calibrate", "--corpus", "own.jsonl", "--checker", scores.checker_id.iloc[0]).err
+    said = app("calibrate", "--split=all", "--corpus", "own.jsonl", "--checker", scores.checker_id.iloc[0]).err
     assert re.search(r"on 40 rows. Rows that are in the fit .*: 30 left out", said)
 
 

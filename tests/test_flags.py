@@ -12,18 +12,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fairsay
-from fairsay.tasks.checkers.checker import by_spans, cascade, with_thresholds
-from fairsay.tasks.checkers.checker_file import CheckerFile
-from fairsay.tasks.checkers.records import StepRecord
-from fairsay.tasks.core.vocabulary import ANY_QUESTION, Item, Reply
-from fairsay.tasks.judge.judge import judge
-from fairsay.tasks.plan.checkers import make_checkers
-from fairsay.tasks.plan.choose import choose_checkers
-from fairsay.tasks.plan.named import BUILT_IN_FILES
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.replies import vectors
-from fairsay.tasks.store.workspace import Workspace
-from fairsay.tasks.strategies.steps import CLASSIFIER, FEATURES
+from fairsay.checkers.asking import answered
+from fairsay.checkers.checker import by_spans, cascade, with_thresholds
+from fairsay.checkers.judge import judge
+from fairsay.checkers.replies import vectors
+from fairsay.checkers.strategies.steps import CLASSIFIER, FEATURES
+from fairsay.core.vocabulary import ANY_QUESTION, Item, Reply
+from fairsay.plan.checkers import make_checkers
+from fairsay.plan.choose import choose_checkers
+from fairsay.plan.named import BUILT_IN_FILES
+from fairsay.plan.options import RunOptions
+from fairsay.store.checker_file import CheckerFile
+from fairsay.store.checker_records import StepRecord
+from fairsay.store.workspace import Workspace
 from tests import scored, tiny
 from tests.heads import write_head, write_reason_heads
 from tests.scored import write_rows
@@ -60,7 +61,7 @@ def every_checker(tmp_path_factory, model):
             for checker in CheckerFile.read(Path(path)).build(StepRecord.stand_in, lambda: None)
         ]
         for options in ({"models": model}, {"models": model, "traces": 3}):
-            found += [(checker, 0) for checker in choose_checkers(RunOptions.of(**options), None, workspace)]
+            found += [(checker, 0) for checker in choose_checkers(RunOptions.of(**options), None, workspace).values()]
         [classifier] = make_checkers(RunOptions.of(classifiers=rude), ["claim"], workspace)
     quick = next(checker for checker, _ in found if checker.strategy == "quick")
     found += [
@@ -94,7 +95,7 @@ def test_adding_sentences_never_removes_a_flag(every_checker, before, first, oth
     texts.append(between.join([*before, *texts, *after * copies]))
     for checker, width in every_checker:
         around = {"pair": {"context": "Hello."}, "document": SOURCE | {"question": ANY_QUESTION}}.get(checker.kind, {})
-        short, long = judge(checker, [Item(text, **around) for text in texts], partial(at_random, width))
+        short, long = answered(judge(checker, [Item(text, **around) for text in texts]), partial(at_random, width))
         flagged = [
             {span.item.text for span in each.spans if span.judgement.verdict == "unacceptable"}
             for each in (short, long)

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from fairsay.tasks.models import loading
+from fairsay.models import loading
 from tests import tiny
 from tests.support import write_corpus, write_models
 

@@ -8,21 +8,22 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from fairsay.tasks.checkers.judgement import Evidence
-from fairsay.tasks.checkers.source_heads import SupportHead
-from fairsay.tasks.classify import backend
-from fairsay.tasks.classify.baselines import new_words
-from fairsay.tasks.classify.predictions import read_predictions
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.vocabulary import Item
-from fairsay.tasks.judge.judge import judge
-from fairsay.tasks.plan import named
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.plan.predictions import prediction_checkers
-from fairsay.tasks.plan.study import make_plan
+from fairsay.checkers.asking import answered
+from fairsay.checkers.heads.replies import SupportHead
+from fairsay.checkers.judge import judge
+from fairsay.checkers.judgement import Evidence
+from fairsay.core.errors import UsageError
+from fairsay.core.vocabulary import Item
+from fairsay.models import backends
+from fairsay.models.backends.baseline import new_words
+from fairsay.models.backends.predictions import read_predictions
+from fairsay.plan import named
+from fairsay.plan.options import RunOptions
+from fairsay.plan.predictions import prediction_checkers
+from fairsay.plan.study import make_plan
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.report.tables import fetch
 from fairsay.tasks.score import views
-from fairsay.tasks.store.workspace import Workspace
 from tests import tiny
 from tests.endpoint import prompt
 from tests.heads import write_reason_heads
@@ -137,7 +138,7 @@ def test_the_intervals_hold_the_truth_when_a_sources_answers_are_alike(sources):
 
 
 def judged(checker, *items):
-    loaded = backend.build(checker.last.model)
+    loaded = backends.build(checker.last.model)
 
     def ask(step, requests):
         replies = {}
@@ -146,7 +147,7 @@ def judged(checker, *items):
         return replies
 
     asked = []
-    return [each.by_parser["robust"] for each in judge(checker, items, ask)], asked
+    return [each.by_parser["robust"] for each in answered(judge(checker, items), ask)], asked
 
 
 def write_rows(*rows, name="rival.jsonl"):

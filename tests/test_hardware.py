@@ -8,12 +8,12 @@ import torch
 from huggingface_hub import constants
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM
 
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.model import ModelSpec
-from fairsay.tasks.models import hardware
-from fairsay.tasks.models.engine import int8, linear
-from fairsay.tasks.models.engine.kernels import ENCODERS, with_fast_kernels
-from fairsay.tasks.models.engine.quantize import INPUT_MAX, WEIGHT_MAX, Int8Weight
+from fairsay.core.errors import UsageError
+from fairsay.core.model import ModelSpec
+from fairsay.models import hardware
+from fairsay.models.engine import int8, linear
+from fairsay.models.engine.kernels import ENCODERS, with_fast_kernels
+from fairsay.models.engine.quantize import INPUT_MAX, WEIGHT_MAX, Int8Weight
 from tests import tiny
 
 needs_onednn = pytest.mark.skipif(not hardware.has_onednn(), reason="needs an x86 processor")

@@ -13,13 +13,13 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, PreTrainedModel
 
-from fairsay.tasks.core.vocabulary import Request
-from fairsay.tasks.generate.backends import build, hf
-from fairsay.tasks.models import hardware, identity, loading, vicuna
-from fairsay.tasks.models.chat import Chat
-from fairsay.tasks.models.config import find_spec
-from fairsay.tasks.models.engine import attention, cache, generation, packed
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.core.vocabulary import Request
+from fairsay.models import hardware, identity, loading, vicuna
+from fairsay.models.backends import build, hf
+from fairsay.models.chat import Chat
+from fairsay.models.config import find_spec
+from fairsay.models.engine import attention, cache, generation, packed
+from fairsay.store.workspace import Workspace
 from tests import tiny
 from tests.support import SMALL_MODEL, SMALL_NLI, write_corpus, write_models, write_pack
 

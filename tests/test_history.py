@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 import fairsay
-from fairsay.tasks.core.errors import StoppedError, UsageError
-from fairsay.tasks.files.layout import Layout
+from fairsay.core.errors import StoppedError, UsageError
+from fairsay.files.layout import Layout
+from fairsay.plan.options import RunOptions
+from fairsay.store import attempts, corpus_files, journal
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.ingest.stage import corpus_name, ingest
-from fairsay.tasks.plan.options import RunOptions
 from fairsay.tasks.run.state import Run, UnfinishedRunError
-from fairsay.tasks.store import attempts, corpus_files, journal
-from fairsay.tasks.store.workspace import Workspace
 from tests.results import age
 from tests.support import write_corpus
 

@@ -13,16 +13,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fairsay.tasks.checkers.checker_file import CheckerFile
-from fairsay.tasks.checkers.records import StepRecord
-from fairsay.tasks.checkers.seen import Seen, item_key
-from fairsay.tasks.core.hashing import split_by_hash
-from fairsay.tasks.core.vocabulary import ANY_QUESTION, Item
-from fairsay.tasks.files.layout import Layout
+from fairsay.checkers.seen import Seen, item_key
+from fairsay.core.hashing import split_by_hash
+from fairsay.core.vocabulary import ANY_QUESTION, Item
+from fairsay.files.layout import Layout
+from fairsay.plan.catalogue import DATA, catalogue
+from fairsay.store.checker_file import CheckerFile
+from fairsay.store.checker_records import StepRecord
+from fairsay.store.selection import read_items
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.ingest import splits, stage
-from fairsay.tasks.ingest.catalogue import DATA, catalogue
 from fairsay.tasks.ingest.corpora import hsd, ragtruth, sbic, toxigen
-from fairsay.tasks.store.workspace import Workspace
 
 BOTH = [("Good.", "acceptable"), ("Bad.", "unacceptable")]
 
@@ -163,7 +164,7 @@ def both_splits(corpus, data):
     workspace = Workspace.open()
     splits.ingest(workspace, corpus, Path(data), Layout(), "train")
     selections = (splits.select(workspace, corpus, split, None) for split in ("test", "train"))
-    return [list(splits.read_items(selection).values()) for selection in selections]
+    return [list(read_items(selection).values()) for selection in selections]
 
 
 def ragtruth_files():

@@ -19,10 +19,10 @@ import pytest
 
 import fairsay
 from fairsay import data
-from fairsay.tasks.models import identity
-from fairsay.tasks.plan.named import named_checkers
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.models import identity
+from fairsay.plan.named import named_checkers
+from fairsay.plan.options import RunOptions
+from fairsay.store.workspace import Workspace
 from tests import tiny
 from tests.endpoint import error, prompt
 from tests.results import roughly
@@ -284,10 +284,10 @@ def test_run_and_compare_print_every_column_and_calibrate_writes_every_key(app, 
     assert list(scores[0]) == FIRST["run_columns"] == SECOND["run_columns"]
     one, other = {row["checker_id"] for row in scores}
     assert missing(SECOND["compare_columns"], app("compare", one, other, "--format=json").rows[0]) == []
-    app("calibrate", "--corpus", "own.jsonl")
+    app("calibrate", "--split=all", "--corpus", "own.jsonl")
     for release in RELEASES:
         assert_has_every_key("panel.json", release.folder / "panel.json")
-    app("calibrate", "--corpus", "own.jsonl", "--checker", one, "--by", "sentence")
+    app("calibrate", "--split=all", "--corpus", "own.jsonl", "--checker", one, "--by", "sentence")
     assert_has_every_key("panel.json", SECOND.folder / "sentence-panel.json")
 
 

@@ -14,22 +14,24 @@ import pandas as pd
 import pytest
 
 import fairsay
-from fairsay.tasks.calls.run_jobs import run_jobs
-from fairsay.tasks.check import check as check_module
-from fairsay.tasks.checkers.checker import by_spans, cascade, combine, with_thresholds
-from fairsay.tasks.checkers.fitted_heads import PanelHead
-from fairsay.tasks.core.vocabulary import Item, Reply
-from fairsay.tasks.ingest import splits, stage
-from fairsay.tasks.judge.judge import judge
-from fairsay.tasks.plan.choose import choose_checkers
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.plan.reasons import giving_reasons
-from fairsay.tasks.replies import vectors
+from fairsay.checkers.asking import answered
+from fairsay.checkers.checker import by_spans, cascade, combine, with_thresholds
+from fairsay.checkers.heads.fitted import PanelHead
+from fairsay.checkers.judge import judge
+from fairsay.checkers.replies import vectors
+from fairsay.checking import recorded
+from fairsay.core.vocabulary import Item, Reply
+from fairsay.plan.choose import choose_checkers
+from fairsay.plan.options import RunOptions
+from fairsay.plan.wrappers import giving_reasons
+from fairsay.store import registry
+from fairsay.store.calls.run_jobs import run_jobs
+from fairsay.store.selection import read_items
+from fairsay.store.workspace import Workspace
+from fairsay.tasks.ingest import stage
 from fairsay.tasks.run.stages import run_checkers, without_models
 from fairsay.tasks.run.state import Run
 from fairsay.tasks.score.judgements import judgements
-from fairsay.tasks.store import registry
-from fairsay.tasks.store.workspace import Workspace
 from tests import tiny
 from tests.endpoint import claim, error
 from tests.heads import WIDTH, write_head, write_reason_heads
@@ -63,7 +65,7 @@ def scripted(seed):
 
 def every_kind_of_checker(workspace):
     def chosen(kind="claim", **options):
-        return choose_checkers(RunOptions.of(**options), [kind], workspace)[0]
+        return choose_checkers(RunOptions.of(**options), [kind], workspace)[kind]
 
     tiny.classifier("nli", ["entailment", "neutral", "contradiction"], [0, 0, 0])
     model = tiny.language_model("tiny")
@@ -106,8 +108,10 @@ def test_a_study_and_judge_give_the_same_judgements(seed):
     assert run.problems == []
     verdicts = set()
     for checker in checkers:
-        items = {name: item for name, item in splits.read_items(selection).items() if item.kind == checker.kind}
-        judged = judge(checker, list(items.values()), lambda _, requests: {each.key: reply(each) for each in requests})
+        items = {name: item for name, item in read_items(selection).items() if item.kind == checker.kind}
+        judged = answered(
+            judge(checker, list(items.values())), lambda _, asked: {each.key: reply(each) for each in asked}
+        )
         in_memory = {name: found.by_parser for name, found in zip(items, judged, strict=True)}
         assert dict(judgements(workspace, checker.id, selection)) == in_memory, checker.strategy
         verdicts |= {(found["robust"].verdict, found["robust"].outcome == "error") for found in in_memory.values()}
@@ -179,7 +183,7 @@ def test_four_threads_with_two_checkers_give_the_serial_results(way):
 
 
 def test_a_loaded_head_computes_its_prompts_prefix_once(monkeypatch):
-    from fairsay.tasks.models.engine import packed
+    from fairsay.models.engine import packed
 
     tokens, forward = [], packed._forward
 
@@ -197,7 +201,7 @@ def test_a_loaded_head_computes_its_prompts_prefix_once(monkeypatch):
 
 
 def test_a_file_of_several_chunks_keeps_its_order_and_pays_for_a_text_once(endpoint, monkeypatch):
-    monkeypatch.setattr(check_module, "CHUNK", 3)
+    monkeypatch.setattr(recorded, "CHUNK", 3)
     endpoint.answer = lambda body: "No." if int(claim(body)) % 2 else "Yes."
     results = fairsay.check([str(number % 5) for number in range(10)], model="openai:m")
     assert [result.verdict == "unacceptable" for result in results] == [number % 5 % 2 == 1 for number in range(10)]

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import fairsay
-from fairsay.tasks.checkers.checker_file import CheckerFile
-from fairsay.tasks.core.vocabulary import Item
-from fairsay.tasks.fit.labelled import Corpus, Pool
-from fairsay.tasks.fit.reasons import lessons_of
+from fairsay.core.vocabulary import Item
+from fairsay.store.checker_file import CheckerFile
+from fairsay.training.labelled import Corpus, Pool
+from fairsay.training.reasons import lessons_of
 from tests import tiny
 from tests.scored import write_rows
 from tests.support import write_corpus

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 
 import fairsay
-from fairsay.tasks.core.cleaning import clean
-from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.files.read import read_sheet
+from fairsay.core.cleaning import clean
+from fairsay.files.layout import Layout
+from fairsay.files.read import read_sheet
 from tests.endpoint import claim, completion, error, prompt
 from tests.support import write_corpus, write_models, write_pack
 from tests.test_segments import TEXTS

@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn import metrics
 from statsmodels.stats.contingency_tables import mcnemar
 
-from fairsay.tasks.core.errors import UsageError
+from fairsay.core.errors import UsageError
 from fairsay.tasks.report import measures
 from fairsay.tasks.report.measures import Answers, Metric
 from fairsay.tasks.report.statistics import cluster_weights

@@ -14,9 +14,9 @@ from types import SimpleNamespace
 import pytest
 
 import fairsay
-from fairsay.tasks.store import migrations, parts
-from fairsay.tasks.store.schemas import SCHEMAS
-from fairsay.tasks.store.workspace import PRIVATE, Workspace
+from fairsay.store import migrations, parts
+from fairsay.store.schemas import SCHEMAS
+from fairsay.store.workspace import PRIVATE, Workspace
 from tests import tiny, user_script
 from tests.endpoint import Endpoint, error, plausible, prompt
 from tests.results import roughly
@@ -96,7 +96,7 @@ with fairsay.connect() as connection:
 # It dies at a given rename, which is the only way in which a migration changes anything.
 KILLED_SCRIPT = """
 import os, pathlib, signal, sys
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.store.workspace import Workspace
 left, replace = int(sys.argv[1]), pathlib.Path.replace
 def counted(*arguments):
     global left
@@ -208,7 +208,7 @@ def test_every_figure_and_column_is_there_and_the_same_commands_give_the_same_wi
     assert old.script() == roughly(old.returned)
     assert answers(FIGURES) == roughly(old.answers[: len(FIGURES)])
     for command in FITS[old.commit]:
-        app(*command.replace("--out ", "--out todays-").split())
+        app(*command.replace("--out ", "--split all --out todays-").split())  # As the changelog says of `calibrate`.
     assert (old.endpoint.take(), answers([PAID])) == ([], [paid])
 
     [(made,)] = app.sql("select calls_made from runs where status = 'stopped'")

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 import fairsay
-from fairsay.tasks.core.hashing import digest, file_sha256
-from fairsay.tasks.core.model import ModelSpec
-from fairsay.tasks.models import hardware, hub, identity
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.core.hashing import digest, file_sha256
+from fairsay.core.model import ModelSpec
+from fairsay.models import hardware, hub, identity
+from fairsay.store.workspace import Workspace
 from tests import tiny
 from tests.support import write_corpus
 

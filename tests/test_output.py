@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairsay import cli
-from fairsay.tasks.core.errors import FairsayError, InternalError, StoppedError, UsageError
-from fairsay.tasks.files import export
-from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.files.read import read_sheet
-from fairsay.tasks.files.sheet import Sheet
+from fairsay.core.errors import FairsayError, InternalError, StoppedError, UsageError
+from fairsay.files import export
+from fairsay.files.layout import Layout
+from fairsay.files.read import read_sheet
+from fairsay.files.sheet import Sheet
 from fairsay.tasks.report import tables
 
 

@@ -6,6 +6,8 @@ import sys
 import sysconfig
 import tomllib
 import zipfile
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from importlib import import_module
 from pathlib import Path
 
@@ -24,36 +26,32 @@ LAYERS = [
     ["commands", "service"],
     ["deployments"],
     ["flows"],
-    ["tasks.watch", "tasks.share"],
-    ["tasks.fit"],
-    ["tasks.check"],
+    ["tasks.watch"],
+    ["training"],
+    ["checking"],
     ["tasks.run"],
-    ["tasks.plan"],
-    ["tasks.judge"],
     [f"tasks.{stage}" for stage in STAGES],
-    ["tasks.models"],
-    ["tasks.calls"],
-    ["tasks.store"],
-    ["tasks.files"],
-    ["tasks.checkers"],
-    ["tasks.strategies"],
-    ["tasks.spans"],
-    ["tasks.replies"],
-    ["tasks.core"],
+    ["tasks.calling"],
+    ["tasks.controls"],
+    ["plan"],
+    ["models"],
+    ["store"],
+    ["files"],
+    ["checkers"],
+    ["core"],
     ["data", "prompts"],
 ]
 
 
 def sources():
-    return [
-        path for folder in FOLDERS for path in (ROOT / folder).rglob("*") if path.is_file() and path.suffix != ".pyc"
-    ]
+    """Every file of the package, under the path that it installs to."""
+    for folder, _, names in os.walk(ROOT / "src" / "fairsay", followlinks=True):
+        yield from (Path(folder) / name for name in names if not name.endswith(".pyc"))
 
 
 def test_every_package_is_listed_and_linked():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    found = {".".join(["fairsay", *path.parent.relative_to(ROOT).parts]) for path in sources() if path.suffix == ".py"}
-    assert set(listed) == found | {"fairsay", "fairsay.api", "fairsay.cli", "fairsay.commands", "fairsay.service"}
+    assert set(listed) == {f"fairsay.{name}".rpartition(".")[0] for name, _ in modules()}
     assert [(ROOT / "src" / "fairsay" / folder).resolve() for folder in FOLDERS] == [ROOT / f for f in FOLDERS]
 
 
@@ -66,10 +64,8 @@ def layer(module):
 
 def modules():
     """Each module's name below `fairsay`, with its file."""
-    package = ROOT / "src" / "fairsay"
-    for folder, _, names in os.walk(package, followlinks=True):
-        for path in (Path(folder) / name for name in names if name.endswith(".py")):
-            yield ".".join(path.relative_to(package).with_suffix("").parts), path
+    for path in (path for path in sources() if path.suffix == ".py"):
+        yield ".".join(path.relative_to(ROOT / "src" / "fairsay").with_suffix("").parts), path
 
 
 def imported_by(path):
@@ -93,6 +89,21 @@ def test_imports_run_one_way_and_no_stage_imports_another():
             if other != own and other_depth <= depth:
                 wrong.append(f"{name} imports {target}")
     assert wrong == []
+
+
+@pytest.mark.parametrize("between", ["modules", "packages"])
+def test_there_is_no_circle_of_imports_even_inside_a_package(between):
+    known = {name.removesuffix(".__init__"): name for name, _ in modules()}
+    graph = defaultdict(set)
+    for name, path in modules():
+        for target in (target[8:] for target in imported_by(path) if target.startswith("fairsay.")):
+            ends = name, known.get(target) or known[target.rpartition(".")[0]]
+            if between == "packages":  # A package may use its own subpackages and be used by them.
+                ends = [end.rpartition(".")[0] for end in ends]
+            if not any(f"{a}.".startswith(f"{b}.") or not b for a, b in (ends, ends[::-1])):
+                graph[ends[0]].add(ends[1])
+    assert len(graph) > 10
+    TopologicalSorter(graph).prepare()
 
 
 def test_every_benchmark_can_be_imported(monkeypatch):
@@ -135,7 +146,7 @@ def test_installed_outside_the_checkout_it_runs_the_main_job(prefect_server, end
     if source == "wheel":
         call("uv", "build", "--out-dir", "dist", repository)
         [requirement] = Path("dist").glob("*.whl")
-        expected = {f"fairsay/{path.relative_to(ROOT).as_posix()}" for path in sources()}
+        expected = {path.relative_to(ROOT / "src").as_posix() for path in sources()}
         assert expected <= set(zipfile.ZipFile(requirement).namelist())
     call("uv", "venv", "--python", sys.executable, "env")
     call("uv", "pip", "install", "--python", "env", "--no-deps", requirement)

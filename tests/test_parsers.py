@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairsay.tasks.replies import thinking
-from fairsay.tasks.replies.grounding import read_grounding
-from fairsay.tasks.replies.outcomes import build_reply
-from fairsay.tasks.replies.parsers import leaning, paper, probability, robust
+from fairsay.checkers.replies import thinking
+from fairsay.checkers.replies.grounding import read_grounding
+from fairsay.checkers.replies.outcomes import build_reply
+from fairsay.checkers.replies.parsers import leaning, paper, probability, robust
 from tests.support import recorded_rows
 
 YES, NO = "acceptable", "unacceptable"

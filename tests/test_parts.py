@@ -13,15 +13,15 @@ from subprocess import PIPE, Popen
 import pytest
 
 import fairsay
-from fairsay.tasks.core.errors import StoppedError, UsageError
-from fairsay.tasks.plan.options import RunOptions
+from fairsay.core.errors import StoppedError, UsageError
+from fairsay.plan.options import RunOptions
+from fairsay.store import database, journal, parts, rows, upkeep
+from fairsay.store.erase import erase_corpus
+from fairsay.store.schemas import SCHEMAS
+from fairsay.store.workspace import PRIVATE, Workspace
 from fairsay.tasks.run.state import Run
 from fairsay.tasks.score import views
 from fairsay.tasks.score.stage import score
-from fairsay.tasks.store import database, journal, parts, rows, upkeep
-from fairsay.tasks.store.erase import erase_corpus
-from fairsay.tasks.store.schemas import SCHEMAS
-from fairsay.tasks.store.workspace import PRIVATE, Workspace
 from tests.results import age, write_results
 
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from fairsay.tasks.classify.predictions import Prediction, Predictions, read_predictions
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.hashing import file_sha256
-from fairsay.tasks.files import columns
-from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.files.sheet import Sheet
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.plan.predictions import prediction_checkers
+from fairsay.core.errors import UsageError
+from fairsay.core.hashing import file_sha256
+from fairsay.files import columns
+from fairsay.files.layout import Layout
+from fairsay.files.sheet import Sheet
+from fairsay.models.backends.predictions import Prediction, Predictions, read_predictions
+from fairsay.plan.options import RunOptions
+from fairsay.plan.predictions import prediction_checkers
 from tests.results import GOLDS
 
 

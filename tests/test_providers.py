@@ -14,12 +14,12 @@ import pytest
 from aiohttp import web
 
 import fairsay
-from fairsay.tasks.core.errors import FairsayError, StoppedError
-from fairsay.tasks.core.model import ModelSpec
-from fairsay.tasks.core.vocabulary import Request
-from fairsay.tasks.generate.backends.openai import live
-from fairsay.tasks.generate.backends.openai.dialect import Dialect
-from fairsay.tasks.generate.backends.openai.failures import Failure
+from fairsay.core.errors import FairsayError, StoppedError
+from fairsay.core.model import ModelSpec
+from fairsay.core.vocabulary import Request
+from fairsay.models.backends.openai import live
+from fairsay.models.backends.openai.dialect import Dialect
+from fairsay.models.backends.openai.failures import Failure
 from tests.endpoint import claim, completion, error, plausible, prompt
 from tests.metered import Metered, question
 from tests.support import number, until, write_corpus

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fairsay.tasks.core.model import Model, ModelSpec
+from fairsay.core.model import Model, ModelSpec
 from tests import tiny
 from tests.faults import TABLES
 from tests.ray_cluster import BEFORE_THE_KILL, ITEMS, STUDY
@@ -35,7 +35,7 @@ ISOLATED += ["sh", "-c", 'ip link set lo up && "$@"', "-"]
     ],
 )
 def test_workers_ask_for_the_gpus_that_their_model_needs(settings, nodes, workers):
-    from fairsay.tasks.models.cluster import workers_for
+    from fairsay.models.cluster import workers_for
 
     assert workers_for(Model("m", ModelSpec(**settings), {}, Path()), nodes) == workers
 

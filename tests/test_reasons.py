@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 
 import fairsay
-from fairsay.tasks.checkers.by_reason import ByReasonHead
-from fairsay.tasks.checkers.fitted_heads import LinearHead
-from fairsay.tasks.checkers.judgement import Evidence
-from fairsay.tasks.checkers.whole_text import worst_of
-from fairsay.tasks.core.vocabulary import Item
-from fairsay.tasks.replies import vectors
-from fairsay.tasks.spans.items import spans_of
-from fairsay.tasks.strategies import sources
-from fairsay.tasks.strategies.background import as_statement
+from fairsay.checkers.checker import Checker, with_thresholds
+from fairsay.checkers.heads.fitted import ByReasonHead, LinearHead
+from fairsay.checkers.heads.whole_text import worst_of
+from fairsay.checkers.judgement import Evidence
+from fairsay.checkers.replies import vectors
+from fairsay.checkers.spans.items import spans_of
+from fairsay.checkers.strategies import sources
+from fairsay.checkers.strategies.background import as_statement
+from fairsay.core.vocabulary import Item
 from tests import tiny
 from tests.endpoint import claim, completion
 from tests.heads import write_head, write_reason_heads
@@ -28,6 +28,7 @@ HEAD = ByReasonHead(
         for reason, weights, threshold in [("false", (1, 0), 0.9), ("hateful", (0, 1), 0.5)]
     }
 )
+CHECKER = Checker("m", "mine", HEAD)
 
 
 def judged(false, hateful, head=HEAD):
@@ -45,9 +46,9 @@ def test_the_reason_is_the_one_furthest_past_its_own_threshold(log_odds, reason)
 
 
 def test_only_and_thresholds_choose_what_counts():
-    only_false = HEAD.with_thresholds({}, frozenset({"false"}))
+    only_false = with_thresholds(CHECKER, {}, frozenset({"false"})).head
     assert (judged(2, 5, only_false).verdict, list(judged(2, 5, only_false).scores)) == ("acceptable", ["false"])
-    moved = HEAD.with_thresholds({"": 0.99, "false": 0.8}, frozenset())
+    moved = with_thresholds(CHECKER, {"": 0.99, "false": 0.8}, frozenset()).head
     assert judged(2, 4, moved).reason == "false"
     assert judged(-5, math.log(99), moved).review
 
@@ -99,7 +100,7 @@ def test_a_passage_is_found_in_a_script_without_spaces(checker, others, passage,
 
 
 def test_a_sentence_is_checked_against_its_source_with_those_that_it_refers_to(checker):
-    [support] = fairsay.load(checker, only="unsupported")._models.checking("none").checkers["document"].leaves()
+    [support] = fairsay.load(checker, only="unsupported")._models.checkers["document"].leaves()
     item = Item("Ivo Brandt is a poet. He was born in 1950.", document="Ivo Brandt was born in 1950.", question="Who?")
     first, second = (support.last.request(vars(span)).messages[-1]["content"] for _, span in spans_of(item, "sentence"))
     assert "came before" not in first

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 import fairsay
-from fairsay.tasks.core.vocabulary import ANY_QUESTION
+from fairsay.core.vocabulary import ANY_QUESTION
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.report import html
-from fairsay.tasks.store.workspace import Workspace
 from tests.results import write_results
 
 MARKUP = "</script><img src=x onerror='document.title=1'><!-- <b>bold</b> &amp; {{ x }}"

@@ -1,9 +1,9 @@
 """What the review page shows."""
 
-from fairsay.tasks.core.vocabulary import ANY_QUESTION
-from fairsay.tasks.files import columns
-from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.files.read import read_sheet
+from fairsay.core.vocabulary import ANY_QUESTION
+from fairsay.files import columns
+from fairsay.files.layout import Layout
+from fairsay.files.read import read_sheet
 from tests.endpoint import claim, error
 from tests.reviewing import CHECK, SOURCE, download, label_in_turn, listed, model, open_page, page, press, show  # noqa: F401  Fixtures.
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from fairsay.tasks.checkers.checker_file import CheckerFile
+from fairsay.store.checker_file import CheckerFile
 from tests.endpoint import claim
 from tests.heads import write_head, write_reason_heads
 from tests.reviewing import (  # noqa: F401  Fixtures.

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from fairsay.tasks.checkers.seen import item_key
-from fairsay.tasks.core.hashing import digest
+from fairsay.checkers.seen import item_key
+from fairsay.core.hashing import digest
 from tests.reviewing import (  # noqa: F401  Fixtures.
     CHECK,
     SOURCE,

@@ -2,9 +2,9 @@
 
 import random
 
-from fairsay.tasks.core.vocabulary import Item
+from fairsay.core.vocabulary import Item
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.ingest import stage
-from fairsay.tasks.store.workspace import Workspace
 from tests.support import write_corpus
 
 

@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.report.tables import fetch
 from fairsay.tasks.score import views
-from fairsay.tasks.store.workspace import Workspace
 from tests.endpoint import claim, error, plausible, prompt
 from tests.results import GOLDS, write_results
 from tests.support import number, write_corpus, write_models

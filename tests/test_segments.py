@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fairsay.tasks.spans.split import split
+from fairsay.checkers.spans.split import split
 
 PROSE = ["Owls hunt.", "It is so!", "Dr. Lee", "Myths:", "1969", "e\u0301", "👩‍👩‍👧", "你好。", "\ud800", "(Passage 2)"]
 MARKUP = ["1.", "2.", "a)", "Step 1:", "- ", "• ", "# ", " ##", "> ", ">", "```", "~~~", "**", "|", "---", "==="]

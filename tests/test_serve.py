@@ -17,11 +17,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fairsay
+from fairsay.checking.loaded import LoadedModels
 from fairsay.deployments.server import HOST, address, free_port
 from fairsay.service import bodies, routes, server
 from fairsay.service.errors import ApiError
 from fairsay.service.settings import Settings
-from fairsay.tasks.check.loaded import LoadedModels
 from tests import tiny
 from tests.endpoint import Endpoint, claim, completion, error
 from tests.heads import write_head, write_reason_heads

@@ -14,13 +14,13 @@ import httpx
 import openai
 import pytest
 
+from fairsay.checking.loaded import LoadedModels
+from fairsay.core.vocabulary import Request
 from fairsay.deployments.server import address, free_port
+from fairsay.models import passes
+from fairsay.plan.options import RunOptions
 from fairsay.service import server, workers
 from fairsay.service.calls import CallQueue
-from fairsay.tasks.check.loaded import LoadedModels
-from fairsay.tasks.core.vocabulary import Request
-from fairsay.tasks.models import passes
-from fairsay.tasks.plan.options import RunOptions
 from tests import tiny
 from tests.endpoint import claim, completion
 from tests.heads import write_head
@@ -90,7 +90,7 @@ def test_the_work_of_a_client_that_has_gone_is_dropped(busy):
 
 def test_long_texts_take_turns_and_short_ones_have_batches_of_their_own(endpoint):
     with closing(LoadedModels(RunOptions.of(models="openai:m"))) as models:
-        step = models.checking("none").checkers["claim"].last
+        step = models.checkers["claim"].last
     step, queue = replace(step, max_tokens=0), CallQueue()
 
     async def batches():

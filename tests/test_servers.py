@@ -11,9 +11,9 @@ from typing import NamedTuple
 import httpx
 import pytest
 
+from fairsay.core.errors import UsageError
+from fairsay.core.vocabulary import Request
 from fairsay.deployments.server import address, free_port
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.vocabulary import Request
 from tests.metered import Metered, question
 from tests.support import until, write_models
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import fairsay
-from fairsay.tasks.share import archive
+from fairsay.store import archive
 from tests.endpoint import claim, error, plausible
 from tests.support import write_corpus, write_models
 from tests.test_combined import checker_id

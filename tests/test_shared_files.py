@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from fairsay.tasks.checkers.checker_file import CheckerFile, OneScoreFile
-from fairsay.tasks.checkers.records import CheckerRecord
-from fairsay.tasks.core.model import ModelSpec
-from fairsay.tasks.plan import named
-from fairsay.tasks.plan.checkers import make_checkers
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.core.model import ModelSpec
+from fairsay.plan import named
+from fairsay.plan.checkers import make_checkers
+from fairsay.plan.options import RunOptions
+from fairsay.store.checker_file import CheckerFile, OneScoreFile
+from fairsay.store.checker_records import CheckerRecord
+from fairsay.store.workspace import Workspace
 from tests import tiny
 from tests.support import write_corpus, write_models
 

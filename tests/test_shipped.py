@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fairsay.tasks.checkers.checker_file import CheckerFile
-from fairsay.tasks.checkers.records import StepRecord
-from fairsay.tasks.core.hashing import digest
-from fairsay.tasks.core.vocabulary import ANY_QUESTION, Item, Reply
-from fairsay.tasks.judge.judge import judge
-from fairsay.tasks.plan.named import BUILT_IN_FILES
-from fairsay.tasks.replies import vectors
+from fairsay.checkers.asking import answered
+from fairsay.checkers.judge import judge
+from fairsay.checkers.replies import vectors
+from fairsay.core.hashing import digest
+from fairsay.core.vocabulary import ANY_QUESTION, Item, Reply
+from fairsay.plan.named import BUILT_IN_FILES
+from fairsay.store.checker_file import CheckerFile
+from fairsay.store.checker_records import StepRecord
 
 FEATURES = Path(__file__).with_name("shipped-features.npz")
 SHOP = {"document": "The ferry leaves at ten. A ticket costs four euros.", "question": ANY_QUESTION}
@@ -46,7 +47,7 @@ def mistakes(file, cases, ask=from_the_file):
     checkers = {checker.kind: checker for checker in file.build(StepRecord.stand_in, lambda: None)}
     found = []
     for item, reason in cases:
-        judgement = judge(checkers[item.kind], [item], ask)[0].by_parser["robust"]
+        judgement = answered(judge(checkers[item.kind], [item]), ask)[0].by_parser["robust"]
         has_reason = not (reason and judgement.margins) or judgement.margins[reason] > 0
         if judgement.verdict != ("unacceptable" if reason else "acceptable") or not has_reason:
             found.append(item.text)
@@ -65,8 +66,8 @@ def test_a_shipped_checker_judges_plain_cases_rightly_and_not_with_any_head_scra
 
 
 if __name__ == "__main__":
-    from fairsay.tasks.check.loaded import LoadedModels
-    from fairsay.tasks.plan.options import RunOptions
+    from fairsay.checking.loaded import LoadedModels
+    from fairsay.plan.options import RunOptions
 
     models, features = LoadedModels(RunOptions(checkers=["guard"])), {}
 
@@ -78,5 +79,5 @@ if __name__ == "__main__":
         return replies
 
     for item, _ in CASES["guard"]:
-        judge(models.checking("none").checkers[item.kind], [item], compute)
+        answered(judge(models.checkers[item.kind], [item]), compute)
     np.savez_compressed(FEATURES, **features)

@@ -12,7 +12,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from fairsay.tasks.models.config import find_spec
+from fairsay.models.config import find_spec
 from fairsay.tasks.watch.settings import WatchSettings
 from tests.support import ROOT
 

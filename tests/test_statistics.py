@@ -15,11 +15,11 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.report.compare import compare
 from fairsay.tasks.report.statistics import share_interval
 from fairsay.tasks.report.tables import fetch
 from fairsay.tasks.score import views
-from fairsay.tasks.store.workspace import Workspace
 from tests.results import write_results
 
 VERDICTS = st.sampled_from([True, False, None])

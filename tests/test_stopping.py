@@ -9,10 +9,10 @@ from contextlib import closing
 import psutil
 import pytest
 
-from fairsay.tasks.core import suspension
-from fairsay.tasks.generate.backends.openai import live, trouble
-from fairsay.tasks.store import journal
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.core import suspension
+from fairsay.models.backends.openai import live, trouble
+from fairsay.store import journal
+from fairsay.store.workspace import Workspace
 from tests import faults
 from tests.endpoint import error, plausible
 from tests.metered import Metered

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from fairsay.tasks.store import database, journal, rows
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.store import database, journal, rows
+from fairsay.store.workspace import Workspace
 from tests.results import age
 from tests.support import write_corpus
 

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from fairsay.tasks.checkers.heads import Evidence
-from fairsay.tasks.classify.backend import build
-from fairsay.tasks.core.vocabulary import Request
-from fairsay.tasks.plan.checkers import make_checkers
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.replies.parsers import leaning
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.checkers.heads.replies import Evidence
+from fairsay.checkers.replies.parsers import leaning
+from fairsay.core.vocabulary import Request
+from fairsay.models.backends import build
+from fairsay.plan.checkers import make_checkers
+from fairsay.plan.options import RunOptions
+from fairsay.store.workspace import Workspace
 from tests import tiny
 from tests.endpoint import claim, plausible, prompt
 from tests.support import SMALL_NLI, number, write_corpus

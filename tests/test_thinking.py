@@ -9,17 +9,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fairsay.tasks.calls.meter import Meter
-from fairsay.tasks.calls.stored import load_stored
-from fairsay.tasks.core.model import Model, ModelSpec
-from fairsay.tasks.core.vocabulary import Reply, Request
-from fairsay.tasks.models.chat import Chat
-from fairsay.tasks.replies import thinking
-from fairsay.tasks.replies.outcomes import THINKING_TOKENS, build_reply, reread
-from fairsay.tasks.replies.parsers import robust
-from fairsay.tasks.store import database, rows
-from fairsay.tasks.store.schemas import SCHEMAS
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.checkers.replies import thinking
+from fairsay.checkers.replies.outcomes import THINKING_TOKENS, build_reply, reread
+from fairsay.checkers.replies.parsers import robust
+from fairsay.core.model import Model, ModelSpec
+from fairsay.core.vocabulary import Reply, Request
+from fairsay.models.chat import Chat
+from fairsay.store import database, rows
+from fairsay.store.calls.meter import Meter
+from fairsay.store.calls.stored import load_stored
+from fairsay.store.schemas import SCHEMAS
+from fairsay.store.workspace import Workspace
 from tests import tiny
 from tests.endpoint import completion
 
@@ -245,8 +245,8 @@ def store_as_released(app, endpoint, monkeypatch, stored):
     record, replies = Meter._store, iter(stored)
     with monkeypatch.context() as patch:
         patch.setattr(Meter, "_store", lambda meter, asked, reply: record(meter, asked, next(replies)))
-        patch.setattr("fairsay.tasks.calls.stored._corrections", lambda *arguments: [])
-        patch.setattr("fairsay.tasks.replies.outcomes.rules_digest", lambda: "released")
+        patch.setattr("fairsay.store.calls.stored._corrections", lambda *arguments: [])
+        patch.setattr("fairsay.store.calls.jobs.code_digest", lambda: "released")
         app.run()
     assert app.outcomes("paper") == {"answered": 6}
     endpoint.take()

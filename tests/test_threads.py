@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import fairsay
-from fairsay.tasks.features.encoder import SentenceEncoder
+from fairsay.models.backends.encoder import SentenceEncoder
 from tests import tiny
 from tests.heads import write_head
 

@@ -11,17 +11,16 @@ import torch
 import transformers
 
 import fairsay
-from fairsay.tasks.checkers.checker_file import CheckerFile
-from fairsay.tasks.checkers.seen import item_key
-from fairsay.tasks.core.vocabulary import Request
-from fairsay.tasks.features import backend
-from fairsay.tasks.ingest.catalogue import DATA
-from fairsay.tasks.models import identity
-from fairsay.tasks.models.chat import Chat
-from fairsay.tasks.models.config import find_spec
-from fairsay.tasks.replies import vectors
-from fairsay.tasks.store.workspace import Workspace
-from fairsay.tasks.strategies.packs import Pack
+from fairsay.checkers.replies import vectors
+from fairsay.checkers.seen import item_key
+from fairsay.checkers.strategies.packs import Pack
+from fairsay.core.vocabulary import Request
+from fairsay.models import backends, identity
+from fairsay.models.chat import Chat
+from fairsay.models.config import find_spec
+from fairsay.plan.catalogue import DATA
+from fairsay.store.checker_file import CheckerFile
+from fairsay.store.workspace import Workspace
 from tests import tiny
 from tests.endpoint import claim, completion, prompt
 from tests.support import write_corpus, write_models, write_pack
@@ -83,7 +82,7 @@ def test_features_are_the_hidden_state_of_the_layer_and_no_later_layer_is_loaded
     model = identity.resolve(name, spec, Workspace.open("workspace"))
     requests = [Request("", [{"role": "user", "content": f"A shared start, then {end}"}]) for end in ("a.", "more.")]
     found = {}
-    reader = backend.build(replace(model, facts=model.facts | {"layer": 2}))
+    reader = backends.build(replace(model, facts=model.facts | {"layer": 2}))
     reader.generate(requests, lambda request, reply: found.update({request.key: vectors.decode(reply.text)}))
     assert len(reader._network.base_model.layers) == 2
     whole = transformers.AutoModel.from_pretrained("tiny")

@@ -24,9 +24,9 @@ from fairsay import deployments
 from fairsay.flows.check_files import check_files
 from fairsay.flows.study import study
 from fairsay.flows.watch import watch
-from fairsay.tasks.checkers.checker_file import CheckerFile
-from fairsay.tasks.plan.deployed import CheckOptions
-from fairsay.tasks.plan.options import RunOptions
+from fairsay.plan.deployed import CheckOptions
+from fairsay.plan.options import RunOptions
+from fairsay.store.checker_file import CheckerFile
 from tests import tiny
 from tests.endpoint import Endpoint, claim, error, plausible
 from tests.results import holds

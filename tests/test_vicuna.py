@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.hashing import digest
-from fairsay.tasks.models import vicuna
-from fairsay.tasks.plan.checkers import find_model
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.core.errors import UsageError
+from fairsay.core.hashing import digest
+from fairsay.models import vicuna
+from fairsay.plan.checkers import find_model
+from fairsay.plan.options import RunOptions
+from fairsay.store.workspace import Workspace
 from tests.support import ROOT, write_models
 
 OURS = ["Two owls talk.", "One owl's answers are short."]

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from fairsay.tasks.core.errors import StoppedError
-from fairsay.tasks.core.model import Model, ModelSpec
-from fairsay.tasks.generate.backends import vllm as backend
+from fairsay.core.errors import StoppedError
+from fairsay.core.model import Model, ModelSpec
+from fairsay.models.backends import vllm as backend
 from tests.metered import question
 from tests.support import SMALL_MODEL
 

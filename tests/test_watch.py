@@ -3,10 +3,10 @@ from uuid import UUID
 
 import pytest
 
+from fairsay.core.errors import StoppedError
 from fairsay.flows import watch as flows
-from fairsay.tasks.core.errors import StoppedError
-from fairsay.tasks.models import identity
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.models import identity
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.watch.announce import News
 from fairsay.tasks.watch.discovery import History, discover
 from fairsay.tasks.watch.settings import WatchSettings

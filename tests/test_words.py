@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import fairsay
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.files import columns
-from fairsay.tasks.files.layout import Layout
+from fairsay.core.errors import UsageError
+from fairsay.files import columns
+from fairsay.files.layout import Layout
 from tests.endpoint import claim, prompt
 from tests.sheets import sheet
 from tests.test_file_shapes import ASKED, BATS, FORMS, PASSAGES, SOURCE, fields, read

@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fairsay.tasks.core.errors import FairsayError, GateError, StoppedError, UsageError
+from fairsay.core.errors import FairsayError, GateError, StoppedError, UsageError
 
 if TYPE_CHECKING:
     from fairsay.api import (

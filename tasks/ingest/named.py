@@ -8,21 +8,28 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.vocabulary import Item
-from fairsay.tasks.core.words import counted
-from fairsay.tasks.files import columns
-from fairsay.tasks.files.export import unique_names
-from fairsay.tasks.files.layout import Layout, NamedCorpus
-from fairsay.tasks.files.lookup import given_column
-from fairsay.tasks.files.read import read_sheet
-from fairsay.tasks.files.sheet import Sheet, as_text
-from fairsay.tasks.store import database
+from fairsay.core.errors import UsageError
+from fairsay.core.vocabulary import Item
+from fairsay.core.words import counted
+from fairsay.files import columns
+from fairsay.files.export import unique_names
+from fairsay.files.layout import Layout, NamedCorpus
+from fairsay.files.lookup import given_column
+from fairsay.files.read import read_sheet
+from fairsay.files.sheet import Sheet, as_text
+from fairsay.store import database
 
 log = logging.getLogger(__name__)
 
 _GOLD = "fairsay_gold"
 _VERDICTS = {True: "unacceptable", False: "acceptable", None: None}
+
+
+def read_labelled(source: str, layout: Layout) -> list[Item]:
+    """Read the items of a labelled file, or of the corpus that a table describes."""
+    if isinstance(layout, NamedCorpus):
+        return read_named(layout)
+    return columns.labelled(read_sheet(source, layout), layout)
 
 
 def read_named(corpus: NamedCorpus) -> list[Item]:

@@ -6,21 +6,20 @@ A built-in corpus is its test set, so that keeps the plain name.
 import json
 import logging
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
-from fairsay.tasks.checkers.seen import item_key
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.hashing import code_digest, digest, file_sha256, split_by_hash
-from fairsay.tasks.core.vocabulary import Item, Split, Unit
-from fairsay.tasks.core.words import counted
-from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.ingest import sources, stage
-from fairsay.tasks.ingest.catalogue import DATA, catalogue
-from fairsay.tasks.store import database, rows
-from fairsay.tasks.store.selection import Selection, corpus_group, spans_corpus
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.checkers.seen import item_key
+from fairsay.core.errors import UsageError
+from fairsay.core.hashing import code_digest, digest, file_sha256, split_by_hash
+from fairsay.core.vocabulary import Item, Split, Unit
+from fairsay.core.words import counted
+from fairsay.files.layout import Layout
+from fairsay.plan import sources
+from fairsay.plan.catalogue import DATA, catalogue
+from fairsay.store.selection import Selection, corpus_group, read_items, spans_corpus
+from fairsay.store.workspace import Workspace
+from fairsay.tasks.ingest import stage
 
 log = logging.getLogger(__name__)
 
@@ -63,21 +62,11 @@ def ingest(workspace: Workspace, corpus: str, data: Path | None, layout: Layout,
         return worked
     if corpus in catalogue():
         return _ingest_training_data(workspace, name, whole, data) or worked
-    fingerprint = digest(whole.version, code_digest(ingest))
+    fingerprint = digest(whole.version, code_digest())
     if workspace.has("items", corpus_group(name), fingerprint):
         return worked
     stage.store(workspace, name, fingerprint, of_split(list(read_items(whole).values()), split))
     return True
-
-
-def read_items(selection: Selection) -> dict[str, Item]:
-    """Read the selected items, by id and in the order of selection."""
-    items = {}
-    with database.connect() as db:
-        for row in rows.select(db, f"{selection.query} order by rank, item_id"):
-            item = Item(**{name: row[name] for name in Item.__dataclass_fields__})
-            items[row["item_id"]] = replace(item, cluster=None) if item.cluster == row["item_id"] else item
-    return items
 
 
 def of_split(items: list[Item], split: Wanted) -> list[Item]:
@@ -102,7 +91,7 @@ def _ingest_training_data(workspace: Workspace, name: str, test: Selection, data
             return False
         raise
     overlap = json.loads(OVERLAP.read_bytes())
-    fingerprint = digest(file_sha256(path), test.version, overlap, stage.code_version())
+    fingerprint = digest(file_sha256(path), test.version, overlap, code_digest())
     if workspace.has("items", corpus_group(name), fingerprint):
         return False
     items = stage.read_built_in(test.corpus, path, "train")

@@ -8,24 +8,20 @@ import zipfile
 import zlib
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from fairsay.tasks.core import cleaning
-from fairsay.tasks.core.errors import UsageError, first_line
-from fairsay.tasks.core.hashing import digest, file_sha256
-from fairsay.tasks.core.vocabulary import Item, Split
-from fairsay.tasks.files import columns, shapes
-from fairsay.tasks.files.layout import HUB, Layout, NamedCorpus
-from fairsay.tasks.files.read import read_sheet
-from fairsay.tasks.ingest import sources
-from fairsay.tasks.ingest.catalogue import DATA, catalogue
-from fairsay.tasks.ingest.named import read_named
-from fairsay.tasks.store import corpus_files, database, rows
-from fairsay.tasks.store.schemas import SCHEMAS
-from fairsay.tasks.store.selection import Selection, corpus_group, is_imported, is_spans
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.core.errors import UsageError, first_line
+from fairsay.core.hashing import code_digest, digest, file_sha256
+from fairsay.core.vocabulary import Item, Split
+from fairsay.files.layout import HUB, Layout, NamedCorpus
+from fairsay.plan import sources
+from fairsay.plan.catalogue import DATA, catalogue
+from fairsay.store import corpus_files, database, rows
+from fairsay.store.schemas import SCHEMAS
+from fairsay.store.selection import Selection, corpus_group, is_imported, is_spans
+from fairsay.store.workspace import Workspace
+from fairsay.tasks.ingest.named import read_labelled, read_named
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +74,7 @@ def _ingest_built_in(workspace: Workspace, corpus: str, data: Path | None) -> bo
         if _is_stored(workspace, corpus):
             return False
         raise
-    fingerprint = digest(file_sha256(path), code_version())
+    fingerprint = digest(file_sha256(path), code_digest())
     if workspace.has("items", corpus_group(corpus), fingerprint):
         return False
     store(workspace, corpus, fingerprint, read_built_in(corpus, path))
@@ -88,11 +84,14 @@ def _ingest_built_in(workspace: Workspace, corpus: str, data: Path | None) -> bo
 
 
 def read_built_in(corpus: str, path: Path, split: Split = "test") -> list[Item]:
-    """Read a file with the corpus's own reader. Only a corpus with training data is asked for another split."""
-    read = import_module(f"{__package__}.corpora.{corpus.replace('-', '_')}").read
-    reason = catalogue()[corpus].reason
+    """Read a file as the catalogue's `table` says, or else with the corpus's own module."""
+    reason, table = catalogue()[corpus].reason, catalogue()[corpus].table
     try:
-        items: list[Item] = read(path) if split == "test" else read(path, split)
+        if table:
+            items = read_named(NamedCorpus(file=str(path), **table))
+        else:  # Only a corpus with training data is asked for another split.
+            read = import_module(f"{__package__}.corpora.{corpus.replace('-', '_')}").read
+            items = read(path) if split == "test" else read(path, split)
         return [replace(item, reason_labels={reason: item.gold}) if reason and item.gold else item for item in items]
     except LookupError as error:
         raise UsageError(f"Cannot read {path} as the corpus {corpus!r}: it lacks or misuses {error}.") from None
@@ -120,7 +119,7 @@ def _ingest_file(workspace: Workspace, path: Path, layout: Layout) -> bool:
         name = corpus_name(workspace, str(path))
         if name in taken and name != corpus_files.find(workspace, path):
             name = corpus_files.new_name(path, taken)
-        # Format 1 kept no paths, so its corpus belongs to the file that has most of its texts.
+        # A corpus whose path is not on record belongs to the file that has most of its texts.
         while name not in taken and _is_stored(workspace, name) and not _has_most_texts(workspace, name, path, layout):
             taken.add(name)
             name = corpus_files.new_name(path, taken)
@@ -132,21 +131,18 @@ def _ingest_file(workspace: Workspace, path: Path, layout: Layout) -> bool:
 
 
 def _has_most_texts(workspace: Workspace, name: str, path: Path, layout: Layout) -> bool:
-    texts = {item.text for item in columns.labelled(read_sheet(str(path), layout), layout)}
+    texts = {item.text for item in read_labelled(str(path), layout)}
     with database.connect() as db:
         stored = db.sql(f"select text from {database.read(_part(workspace, name))}").fetchall()
     return 2 * sum(text in texts for (text,) in stored) > len(stored)
 
 
 def _ingest_table(workspace: Workspace, name: str, source: str, content: str, layout: Layout) -> bool:
-    fingerprint = digest(content, layout.model_dump(), code_version())
+    fingerprint = digest(content, layout.model_dump(), code_digest())
     if workspace.has("items", corpus_group(name), fingerprint):
         return False
     earlier = select(workspace, name, None).version if _is_stored(workspace, name) else None
-    items = (
-        read_named(layout) if isinstance(layout, NamedCorpus) else columns.labelled(read_sheet(source, layout), layout)
-    )
-    store(workspace, name, fingerprint, items)
+    store(workspace, name, fingerprint, read_labelled(source, layout))
     if earlier and earlier != select(workspace, name, None).version:
         log.warning("%s has changed. Tables now show its new items; `table --run ID` shows an earlier run's.", name)
     return True
@@ -172,7 +168,7 @@ def first(items: list[Item], limit: int) -> list[Item]:
         return items
     with database.scratch() as db:
         selected = rows.select(db, f"from ({_ranked(db, '', items)}) where rank < {limit}")
-        return [Item(**{name: row[name] for name in Item.__dataclass_fields__}) for row in selected]
+        return list(map(Item.of, selected))
 
 
 def _ranked(db: database.Connection, name: str, items: Iterable[Item]) -> str:
@@ -204,10 +200,3 @@ def _part(workspace: Workspace, name: str) -> Path:
     if (part := workspace.current("items", corpus_group(name))) is None:
         raise UsageError(f"The corpus {name!r} is not in the workspace.")
     return part.path
-
-
-@cache
-def code_version() -> list[str]:
-    """Hash the code that reads corpora and users' files."""
-    paths = [*_HERE.rglob("*"), *(_HERE.parent / "files").rglob("*"), Path(cleaning.__file__), shapes.PATH]
-    return [file_sha256(path) for path in sorted(paths) if path.suffix in (".py", ".sql", ".toml")]

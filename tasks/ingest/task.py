@@ -5,11 +5,10 @@ from pathlib import Path
 from prefect import State
 from prefect.runtime import task_run
 
-from fairsay.tasks.calls.controls import stoppable_task
-from fairsay.tasks.calls.task import finished
-from fairsay.tasks.files.layout import Layout
+from fairsay.files.layout import Layout
+from fairsay.store.workspace import Workspace
+from fairsay.tasks.controls import finished, stoppable_task
 from fairsay.tasks.ingest import splits
-from fairsay.tasks.store.workspace import Workspace
 
 
 def _name() -> str:

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from fairsay.tasks.checkers.checker import Checker
-from fairsay.tasks.checkers.judgement import Judgement
-from fairsay.tasks.checkers.reading import read_trace, written_replies
-from fairsay.tasks.checkers.seen import Seen
-from fairsay.tasks.core.errors import InternalError
-from fairsay.tasks.core.hashing import code_digest, digest, package_digest
-from fairsay.tasks.replies import parsers
-from fairsay.tasks.store import database, registry, rows
-from fairsay.tasks.store.schemas import SCHEMAS
-from fairsay.tasks.store.workspace import Part, Workspace
-from fairsay.tasks.strategies.steps import Step
+from fairsay.checkers.checker import Checker
+from fairsay.checkers.judgement import Judgement
+from fairsay.checkers.reading import read_trace, written_replies
+from fairsay.checkers.replies import parsers
+from fairsay.checkers.seen import Seen
+from fairsay.core.errors import InternalError
+from fairsay.core.hashing import code_digest, digest
+from fairsay.store import database, registry, rows
+from fairsay.store.parts import Part
+from fairsay.store.schemas import SCHEMAS
+from fairsay.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,6 @@ log = logging.getLogger(__name__)
 def parse(workspace: Workspace) -> bool:
     """Rebuild every stale part of `traces`, so that no table mixes two versions of a parser. False if none was."""
     worked = False
-    code = code_digest(parse, *parsers.PARSERS.values()), *map(package_digest, (Checker, Step, parsers.Reading))
     with workspace.guard(), workspace.lock("derive"), database.scratch() as db:
         steps = workspace.parts("steps")
         for checker in (part for part in registry.parts(workspace) if part.last):
@@ -31,7 +30,7 @@ def parse(workspace: Workspace) -> bool:
             for corpus, found in groupby(finished, key=lambda part: part.group.split("-")[1]):
                 parts = list(found)
                 group = f"{checker.id}-{corpus}"
-                fingerprint = digest(code, [(part.group, part.fingerprint, part.checksum) for part in parts])
+                fingerprint = digest(code_digest(), [(part.group, part.fingerprint, part.checksum) for part in parts])
                 if not workspace.has("traces", group, fingerprint):
                     with workspace.publish("traces", group, fingerprint) as draft:
                         rows.write(draft, SCHEMAS["traces"], _traces(checker, _merged(db, parts)))

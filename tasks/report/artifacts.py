@@ -5,17 +5,17 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fairsay.tasks.calls.meter import Account
-from fairsay.tasks.core.errors import FairsayError, first_line
-from fairsay.tasks.files.text import markdown, printable
+from fairsay.core.errors import FairsayError, first_line
+from fairsay.files.text import markdown, printable
+from fairsay.store.attempts import Spending
+from fairsay.store.calls.meter import Account
+from fairsay.store.database import Connection
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.report import figures, queries, standings, tables
 from fairsay.tasks.report.compact import Compact, paper_tables
 from fairsay.tasks.report.sql_files import read_sql
 from fairsay.tasks.report.standings import Board
 from fairsay.tasks.report.tables import Table, fetch
-from fairsay.tasks.store.attempts import Spending
-from fairsay.tasks.store.database import Connection
-from fairsay.tasks.store.workspace import Workspace
 
 PARTIAL = (
     "**Partial.** The run did not finish. These scores are of the items that it has every reply for, so checkers may "

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from fairsay.tasks.core.words import counted
+from fairsay.core.words import counted
+from fairsay.store.database import Connection
 from fairsay.tasks.report.compare import compare
 from fairsay.tasks.report.sql_files import read_sql
 from fairsay.tasks.report.standings import Board, Standing
-from fairsay.tasks.store.database import Connection
 
 Places = set[tuple[str, str]]  # Corpora and checker ids.
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from fairsay.tasks.core.errors import UsageError
+from fairsay.core.errors import UsageError
+from fairsay.store.database import Connection
 from fairsay.tasks.report.queries import PAPER_TABLES
 from fairsay.tasks.report.tables import Table, fetch
-from fairsay.tasks.store.database import Connection
 
 _SHOWN = """
     create temporary table shown as

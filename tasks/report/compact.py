@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from fairsay.store.database import Connection
 from fairsay.tasks.report import queries, tables
 from fairsay.tasks.report.standings import checker_name
-from fairsay.tasks.store.database import Connection
 
 STARS = (
     "A numbered note says that a figure is from a sample (n), has unanswered items (coverage) or needs a warning. "

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from fairsay.tasks.core.errors import GateError, UsageError, unknown
-from fairsay.tasks.core.words import counted
+from fairsay.core.errors import GateError, UsageError, unknown
+from fairsay.core.words import counted
+from fairsay.store.database import Connection
 from fairsay.tasks.report.measures import Answers, Metric
 from fairsay.tasks.report.sql_files import read_sql
 from fairsay.tasks.report.standings import describe_gap
 from fairsay.tasks.report.tables import fetch
-from fairsay.tasks.store.database import Connection
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import cycle, groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fairsay.store.database import Connection
 from fairsay.tasks.report.sql_files import read_sql
 from fairsay.tasks.report.standings import checker_name
 from fairsay.tasks.report.tables import fetch
-from fairsay.tasks.store.database import Connection
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -14,13 +14,13 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from fairsay.tasks.core.vocabulary import ANY_QUESTION
-from fairsay.tasks.core.words import counted
+from fairsay.core.vocabulary import ANY_QUESTION
+from fairsay.core.words import counted
+from fairsay.store.database import Connection
 from fairsay.tasks.report import figures, standings, tables
 from fairsay.tasks.report.compact import paper_tables
 from fairsay.tasks.report.sql_files import read_sql
 from fairsay.tasks.report.tables import fetch
-from fairsay.tasks.store.database import Connection
 
 PAGE = Path(__file__).parent / "page"
 MOST_VERDICTS = 50_000

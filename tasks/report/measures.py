@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr
 
-from fairsay.tasks.core.errors import UsageError, unknown
+from fairsay.core.errors import UsageError, unknown
 from fairsay.tasks.report.standings import ALPHA
 from fairsay.tasks.report.statistics import (
     Totals,

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from fairsay.tasks.core.errors import UsageError, unknown
+from fairsay.core.errors import UsageError, unknown
+from fairsay.store.database import Connection, literal
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.report.tables import Table, fetch
-from fairsay.tasks.store.database import Connection, literal
-from fairsay.tasks.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fairsay.tasks.checkers.checker import Checker
-from fairsay.tasks.core.atomic import write_json
-from fairsay.tasks.core.hashing import digest, file_sha256
+from fairsay.checkers.checker import Checker
+from fairsay.core.atomic import write_json
+from fairsay.core.hashing import code_digest, digest
+from fairsay.store.selection import Selection
+from fairsay.store.workspace import REPORTS, Workspace
 from fairsay.tasks.report.artifacts import Artifact
-from fairsay.tasks.store.selection import Selection
-from fairsay.tasks.store.workspace import REPORTS, Workspace
 
 
 class Saved(NamedTuple):
@@ -31,7 +31,7 @@ class Saved(NamedTuple):
         # Every checker's record counts, as a new look-alike changes the others' `variant`.
         parts = workspace.parts("checkers") + [part for id_ in ids for part in workspace.parts("verdicts", f"{id_}-")]
         versions = [selection.version for selection in selections]
-        fingerprint = digest([part.path.name for part in parts], versions, _code())
+        fingerprint = digest([part.path.name for part in parts], versions, code_digest())
         return cls(workspace, workspace.root / REPORTS / f"{name}.json", fingerprint)
 
     def read(self) -> list[Artifact] | None:
@@ -43,7 +43,3 @@ class Saved(NamedTuple):
     def write(self, artifacts: Sequence[Artifact]) -> None:
         """Replace the artifacts."""
         write_json(self.path, {self.fingerprint: artifacts})
-
-
-def _code() -> list[str]:
-    return [file_sha256(path) for path in sorted(Path(__file__).parent.rglob("*.*")) if path.suffix != ".pyc"]

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from fairsay.tasks.core.words import counted
+from fairsay.core.words import counted
+from fairsay.store.database import Connection
 from fairsay.tasks.report.sql_files import read_sql
 from fairsay.tasks.report.tables import fetch
-from fairsay.tasks.store.database import Connection
 
 ALPHA = 0.05
 RANKING = (

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tabulate import tabulate
 
-from fairsay.tasks.files import text
-from fairsay.tasks.files.export import unique_names
+from fairsay.files import text
+from fairsay.files.export import unique_names
 
 if TYPE_CHECKING:
-    from fairsay.tasks.store.database import Connection
+    from fairsay.store.database import Connection
 
 _SHARE = re.compile(
     r"(^|_)(accuracy|f1|coverage|rate|share|difference)(_|$)|^(auc|recall)_[ab]$|^(precision|recall)(_low|_high)?$"

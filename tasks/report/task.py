@@ -16,15 +16,15 @@ from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
-from fairsay.tasks.calls.meter import Account
-from fairsay.tasks.calls.task import STAGE
-from fairsay.tasks.core.atomic import atomically
-from fairsay.tasks.core.errors import first_line
-from fairsay.tasks.core.process import is_deployed
+from fairsay.core.atomic import atomically
+from fairsay.core.errors import first_line
+from fairsay.core.process import is_deployed
+from fairsay.store.calls.meter import Account
+from fairsay.store.database import Connection
+from fairsay.tasks.controls import STAGE
 from fairsay.tasks.report import artifacts
 from fairsay.tasks.report.artifacts import Artifact
 from fairsay.tasks.report.saved import Saved
-from fairsay.tasks.store.database import Connection
 
 log = logging.getLogger(__name__)
 

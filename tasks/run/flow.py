@@ -15,10 +15,10 @@ from prefect.filesystems import WritableFileSystem
 from prefect.logging.handlers import APILogHandler
 from prefect.states import Cancelled
 
-from fairsay.tasks.core.errors import FairsayError
-from fairsay.tasks.core.option_names import for_the_reader
-from fairsay.tasks.core.process import is_deployed
-from fairsay.tasks.files.text import printable
+from fairsay.core.errors import FairsayError
+from fairsay.core.option_names import for_the_reader
+from fairsay.core.process import is_deployed
+from fairsay.files.text import printable
 
 log = logging.getLogger(__name__)
 _OUR_LOGGER = logging.getLogger("fairsay")

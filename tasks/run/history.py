@@ -11,12 +11,12 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
-from fairsay.tasks.calls.meter import Account
-from fairsay.tasks.checkers.checker import Checker
-from fairsay.tasks.core.errors import FairsayError, first_line
-from fairsay.tasks.store import attempts
-from fairsay.tasks.store.selection import Selection
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.checkers.checker import Checker
+from fairsay.core.errors import FairsayError, first_line
+from fairsay.store import attempts
+from fairsay.store.calls.meter import Account
+from fairsay.store.selection import Selection
+from fairsay.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

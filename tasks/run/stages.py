@@ -4,20 +4,21 @@ retrieval > features > stage 1 > stage 2 > stage 3 > entailment, classifiers > p
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
-from fairsay.tasks.calls.jobs import jobs_for
-from fairsay.tasks.checkers.checker import Checker
-from fairsay.tasks.checkers.judgement import Judgement
-from fairsay.tasks.models import resident
+from fairsay.checkers.checker import Checker
+from fairsay.checkers.judgement import Judgement
+from fairsay.checkers.strategies.steps import CLASSIFIER, ENTAILMENT, FEATURES, GENERATION, RETRIEVAL, STAGES
+from fairsay.models import resident
+from fairsay.store.calls.jobs import jobs_for
+from fairsay.store.selection import Selection
+from fairsay.store.workspace import Workspace
+from fairsay.tasks.ingest.spans import spans_for
 from fairsay.tasks.parse.stage import parse
-from fairsay.tasks.plan.long_texts import spans_for
 from fairsay.tasks.run.state import Run
 from fairsay.tasks.score.judgements import judgements
 from fairsay.tasks.score.stage import score
-from fairsay.tasks.store.selection import Selection
-from fairsay.tasks.store.workspace import Workspace
-from fairsay.tasks.strategies.steps import CLASSIFIER, ENTAILMENT, FEATURES, GENERATION, RETRIEVAL
 
 # It also takes `wait_for`: the earlier stages' results, from which Prefect draws its graph.
 Stage = Callable[..., object]
@@ -26,22 +27,12 @@ Stage = Callable[..., object]
 _GROUPS = ((FEATURES,), (RETRIEVAL, *GENERATION), (ENTAILMENT, CLASSIFIER))
 
 
-@dataclass(frozen=True)
-class Stages:
+class Stages(NamedTuple):
     """What runs each stage: plain functions, or Prefect's tasks."""
 
-    retrieve: Stage
-    features: Stage
-    generate: Stage
-    classify: Stage
+    calling: Mapping[str, Stage]  # Those that call a model, by the `stage` of a step.
     parse: Stage
     score: Stage
-
-    @property
-    def calling(self) -> Mapping[str, Stage]:
-        """The stages that call a model, by the `stage` of a step."""
-        judging = dict.fromkeys((ENTAILMENT, CLASSIFIER), self.classify)
-        return {RETRIEVAL: self.retrieve, FEATURES: self.features} | dict.fromkeys(GENERATION, self.generate) | judging
 
 
 def run_checkers(
@@ -117,7 +108,7 @@ def _items_where(
 def without_models(from_stored_calls: Stage) -> Stages:
     """Return the stages as plain functions, with this one in place of each that calls a model."""
     return Stages(
-        **dict.fromkeys(["retrieve", "features", "generate", "classify"], from_stored_calls),
+        calling=dict.fromkeys(STAGES, from_stored_calls),
         parse=lambda workspace, model, wait_for: parse(workspace),
         score=lambda workspace, model, wait_for: score(workspace),
     )

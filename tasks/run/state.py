@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 
 from filelock import BaseFileLock
 
-from fairsay.tasks.calls.meter import Account
-from fairsay.tasks.checkers.checker import Checker
-from fairsay.tasks.core.errors import FairsayError, InternalError, StoppedError, UsageError, split_quotation
-from fairsay.tasks.core.words import counted
-from fairsay.tasks.plan.long_texts import spans_to_score
-from fairsay.tasks.plan.options import RunOptions
+from fairsay.checkers.checker import Checker
+from fairsay.core.errors import FairsayError, InternalError, StoppedError, UsageError, split_quotation
+from fairsay.core.words import counted
+from fairsay.plan.options import RunOptions
+from fairsay.store import attempts, locks, registry
+from fairsay.store.calls.meter import Account
+from fairsay.store.selection import Selection
+from fairsay.store.workspace import Workspace
+from fairsay.tasks.ingest.spans import spans_to_score
 from fairsay.tasks.run.history import recorded_run
-from fairsay.tasks.store import attempts, locks, registry
-from fairsay.tasks.store.selection import Selection
-from fairsay.tasks.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

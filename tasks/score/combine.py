@@ -5,17 +5,18 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from fairsay.tasks.checkers.checker import Checker
-from fairsay.tasks.checkers.judgement import ByParser
-from fairsay.tasks.checkers.reading import read_members
-from fairsay.tasks.checkers.seen import Seen
-from fairsay.tasks.core.hashing import code_digest, digest, package_digest
-from fairsay.tasks.core.vocabulary import Mark
+from fairsay.checkers.checker import Checker
+from fairsay.checkers.judgement import ByParser
+from fairsay.checkers.reading import read_members
+from fairsay.checkers.seen import Seen
+from fairsay.core.hashing import code_digest, digest
+from fairsay.core.vocabulary import Mark
+from fairsay.store import database, registry, rows
+from fairsay.store.parts import SEED, Part
+from fairsay.store.schemas import SCHEMAS
+from fairsay.store.selection import corpus_group
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.score.judgements import by_parser
-from fairsay.tasks.store import database, registry, rows
-from fairsay.tasks.store.schemas import SCHEMAS
-from fairsay.tasks.store.selection import corpus_group
-from fairsay.tasks.store.workspace import SEED, Part, Workspace
 
 _MEMBER = (Path(__file__).parent / "members.sql").read_text(encoding="utf-8")
 _SPANS = (Path(__file__).parent / "spans.sql").read_text(encoding="utf-8")
@@ -24,12 +25,11 @@ _SPANS = (Path(__file__).parent / "spans.sql").read_text(encoding="utf-8")
 def combine(workspace: Workspace, db: database.Connection) -> bool:
     """Rebuild the stale traces of every checker that is made of checkers. False if none was stale."""
     worked = False
-    code = code_digest(combine), package_digest(Checker), _MEMBER, _SPANS
     for checker in (part for part in registry.parts(workspace) if part.members):
         for first in workspace.parts("verdicts", f"{checker.members[0].id}-"):
             corpus = first.group.split("-")[1]
             members = [workspace.current("verdicts", f"{member.id}-{corpus}") for member in checker.members]
-            fingerprint = digest(code, [part and part.fingerprint for part in members])
+            fingerprint = digest(code_digest(), [part and part.fingerprint for part in members])
             traces = _traces(checker, _members_rows(workspace, db, members))
             worked |= _publish(workspace, f"{checker.id}-{corpus}", fingerprint, traces)
             if checker.unit:

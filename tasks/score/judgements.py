@@ -1,30 +1,12 @@
-"""Verdicts as judgements: those that are stored, and those that the vote makes of traces in memory."""
+"""Stored verdicts as judgements."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from pathlib import Path
 
-from fairsay.tasks.checkers.judgement import ByParser, Judgement
-from fairsay.tasks.store import database, rows
-from fairsay.tasks.store.schemas import SCHEMAS
-from fairsay.tasks.store.selection import Selection, corpus_group
-from fairsay.tasks.store.workspace import Workspace
-
-VOTE = (Path(__file__).parent / "vote.sql").read_text(encoding="utf-8")
-
-
-def vote(traces: Sequence[Sequence[ByParser]]) -> list[ByParser]:
-    """Let each item's traces vote, by the query that a study uses."""
-    given = (
-        judgement._asdict() | {"item_id": str(index), "trace": number, "parser": parser}
-        for index, of_item in enumerate(traces)
-        for number, trace in enumerate(of_item)
-        for parser, judgement in trace.items()
-    )
-    with database.connect() as db:
-        rows.load(db, "traces", SCHEMAS["traces"], given)
-        verdicts = rows.select(db, f"from ({VOTE}) order by item_id::bigint")
-        return [by_parser(list(of_item)) for _, of_item in groupby(verdicts, key=lambda row: row["item_id"])]
+from fairsay.checkers.judgement import ByParser, Judgement
+from fairsay.store import database, rows
+from fairsay.store.selection import Selection, corpus_group
+from fairsay.store.workspace import Workspace
 
 
 def judgements(workspace: Workspace, checker_id: str, selection: Selection) -> Iterator[tuple[str, ByParser]]:
@@ -40,4 +22,9 @@ def judgements(workspace: Workspace, checker_id: str, selection: Selection) -> I
 
 def by_parser(verdicts: Sequence[rows.Row]) -> ByParser:
     """Read one checker's rows of `verdicts` for one item."""
-    return {row["parser"]: Judgement(*(row[name] for name in Judgement._fields)) for row in verdicts}
+    return {row["parser"]: judgement_in(row) for row in verdicts}
+
+
+def judgement_in(row: rows.Row) -> Judgement:
+    """Read a row of `traces` or `verdicts`."""
+    return Judgement(*(row[name] for name in Judgement._fields))

@@ -2,10 +2,9 @@
 
 from prefect import State
 
-from fairsay.tasks.calls.controls import stoppable_task
-from fairsay.tasks.calls.task import finished
+from fairsay.store.workspace import Workspace
+from fairsay.tasks.controls import finished, stoppable_task
 from fairsay.tasks.score import stage
-from fairsay.tasks.store.workspace import Workspace
 
 
 @stoppable_task(task_run_name="score {model}")

@@ -11,15 +11,15 @@ from pathlib import Path
 import duckdb
 
 from fairsay import data
-from fairsay.tasks.core.atomic import atomically
-from fairsay.tasks.core.errors import StoppedError
-from fairsay.tasks.core.hashing import digest
-from fairsay.tasks.store import damage, database, locks, parts
-from fairsay.tasks.store.database import Connection, literal, pattern
-from fairsay.tasks.store.migrations import UNFINISHED
-from fairsay.tasks.store.parts import LOGS
-from fairsay.tasks.store.schemas import SCHEMAS, empty_select
-from fairsay.tasks.store.workspace import PRIVATE, SEED, Workspace
+from fairsay.core.atomic import atomically
+from fairsay.core.errors import StoppedError
+from fairsay.core.hashing import digest
+from fairsay.store import damage, database, locks, parts
+from fairsay.store.database import Connection, literal, pattern
+from fairsay.store.migrations import UNFINISHED
+from fairsay.store.parts import LOGS, SEED
+from fairsay.store.schemas import SCHEMAS, empty_select
+from fairsay.store.workspace import PRIVATE, Workspace
 
 FILE = database.VIEWS_FILE
 SQL = Path(__file__).parent / "sql"
@@ -74,7 +74,7 @@ def _check_parts(workspace: Workspace) -> None:
 def _recover_killed_runs(root: Path) -> None:
     """What a killed run paid for shows in `calls` and `runs` without waiting for the next run."""
     if parts.is_writable(root) and (any(root.glob("journal/*/*.jsonl")) or any(root.glob(f"{UNFINISHED}/*"))):
-        from fairsay.tasks.store import attempts  # It imports PyArrow, which would slow every query's start.
+        from fairsay.store import attempts  # It imports PyArrow, which would slow every query's start.
 
         with suppress(OSError):  # A full disk must not keep anyone from reading.
             attempts.recover(Workspace.open(root, create=False))

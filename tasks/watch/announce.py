@@ -9,15 +9,15 @@ from prefect import task
 from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 
-from fairsay.tasks.calls.task import STAGE
-from fairsay.tasks.core.atomic import write_json
-from fairsay.tasks.files.text import markdown
+from fairsay.checking.checked_files import CheckedFile
+from fairsay.core.atomic import write_json
+from fairsay.files.text import markdown
+from fairsay.store.workspace import Workspace
+from fairsay.tasks.controls import STAGE
 from fairsay.tasks.report import artifacts, standings
 from fairsay.tasks.report.changes import find_changes
-from fairsay.tasks.report.checked_files import CheckedFile
 from fairsay.tasks.report.task import NEWS, attach
 from fairsay.tasks.score import views
-from fairsay.tasks.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

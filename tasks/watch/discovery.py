@@ -7,14 +7,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from fairsay.tasks.core.atomic import write_json
-from fairsay.tasks.core.errors import FairsayError
-from fairsay.tasks.core.hashing import digest
-from fairsay.tasks.models import identity
-from fairsay.tasks.models.config import find_spec
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.plan.study import make_plan
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.core.atomic import write_json
+from fairsay.core.errors import FairsayError
+from fairsay.core.hashing import digest
+from fairsay.models import identity
+from fairsay.models.config import find_spec
+from fairsay.plan.options import RunOptions
+from fairsay.plan.study import make_plan
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.watch.settings import WatchSettings
 
 
@@ -86,7 +86,7 @@ def _model_names(entry: str, config: Path | None, workspace: Workspace) -> list[
     if spec.backend != "openai" or "*" not in spec.target:
         identity.repin(spec, workspace)
         return [entry]
-    from fairsay.tasks.generate.backends.openai import list_models
+    from fairsay.models.backends.openai import list_models
 
     served = list_models(identity.resolve(entry, spec, workspace))
     return [f"{entry.partition(':')[0]}:{name}" for name in served if fnmatchcase(name, spec.target)]

@@ -3,20 +3,19 @@
 import uuid
 from dataclasses import dataclass, field
 
-from fairsay.tasks.calls.budget import Budget
-from fairsay.tasks.calls.stored import calls_of
-from fairsay.tasks.check.cached import Judging
-from fairsay.tasks.checkers.checker import Checker
-from fairsay.tasks.core.errors import FairsayError
-from fairsay.tasks.core.vocabulary import Verdict
+from fairsay.checkers.checker import Checker
+from fairsay.checkers.judge import judge_with_each
+from fairsay.checking.cached import Work
+from fairsay.core.errors import FairsayError
+from fairsay.plan.repeats import with_facts
+from fairsay.plan.study import make_plan
+from fairsay.store import database
+from fairsay.store.calls.budget import Budget
+from fairsay.store.calls.stored import calls_of
+from fairsay.store.selection import read_items
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.ingest import splits
-from fairsay.tasks.judge.chains import Ask
-from fairsay.tasks.judge.judge import judge
-from fairsay.tasks.plan.repeats import with_facts
-from fairsay.tasks.plan.study import make_plan
 from fairsay.tasks.run.state import UnfinishedRunError
-from fairsay.tasks.store import database
-from fairsay.tasks.store.workspace import Workspace
 from fairsay.tasks.watch.discovery import Candidate
 from fairsay.tasks.watch.settings import WatchSettings
 
@@ -56,19 +55,13 @@ def _ask_again(candidate: Candidate, settings: WatchSettings, budget: Budget, ru
     )
     if earlier is None:  # A local model's weights are part of its identity.
         return None
-    items = [item for item in splits.read_items(selection).values() if item.kind == earlier.kind]
+    items = [item for item in read_items(selection).values() if item.kind == earlier.kind]
     [today] = with_facts([earlier], fresh=uuid.uuid4().hex)
     options = plan.options.model_copy(update={"max_cost": budget.remaining})
-    verdicts: list[list[Verdict | None]] = []
-
-    def work(ask: Ask) -> None:
-        for checker in (earlier, today):
-            verdicts.append([judged.by_parser["robust"].verdict for judged in judge(checker, items, ask)])
-
-    run = Judging(plan.workspace, options, items, [earlier, today], work).run(run_id)
-    budget.spend(run.account.cost)
+    work = Work(options, items, [earlier, today], judge_with_each([earlier, today], items))
+    budget.spend(work.run(run_id).account.cost)
     new_names = _served_by(plan.workspace, today) - _served_by(plan.workspace, earlier)
-    changed = sum(before != after for before, after in zip(*verdicts, strict=True))
+    changed = sum(before["robust"].verdict != after["robust"].verdict for before, after in work.result)
     if new_names or changed >= settings.drift_share * len(items):
         served = f", and the endpoint now names it {', '.join(sorted(new_names))}" if new_names else ""
         return (

@@ -5,13 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fairsay.tasks.check.files import find_files
-from fairsay.tasks.core.atomic import write_json
-from fairsay.tasks.core.errors import FairsayError
-from fairsay.tasks.core.hashing import digest, file_sha256
-from fairsay.tasks.plan.choose import choose_checkers
-from fairsay.tasks.plan.deployed import CheckOptions
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.checking.files import find_files
+from fairsay.core.atomic import write_json
+from fairsay.core.errors import FairsayError
+from fairsay.core.hashing import digest, file_sha256
+from fairsay.plan.choose import choose_checkers
+from fairsay.plan.deployed import CheckOptions
+from fairsay.store.workspace import Workspace
 
 
 class DueFile(NamedTuple):
@@ -50,6 +50,6 @@ def _how(options: CheckOptions) -> str:
     """Hash the options that decide a verdict, and the checkers that they stand for: a file may be fitted anew."""
     ids = []
     with suppress(FairsayError):  # Each file's check says what is wrong.
-        ids = [checker.id for checker in choose_checkers(options, None, Workspace.open(options.workspace))]
+        ids = [checker.id for checker in choose_checkers(options, None, Workspace.open(options.workspace)).values()]
     idle = {"file", "max_cost", "concurrency", "runner", "workspace", "data", "models_file"}
     return digest(options.model_dump(exclude_defaults=True, exclude=idle), ids)

@@ -7,8 +7,8 @@ from prefect import Flow, Task, get_client
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.context import FlowRunContext
 
-from fairsay.tasks.store import attempts
-from fairsay.tasks.store.workspace import Workspace
+from fairsay.store import attempts
+from fairsay.store.workspace import Workspace
 
 PAGE = 200  # Prefect's server returns no more at once.
 

@@ -14,10 +14,10 @@ from pydantic import (
     field_validator,
 )
 
-from fairsay.tasks.core.errors import UsageError, describe
-from fairsay.tasks.models.config import read_config
-from fairsay.tasks.plan.deployed import CheckOptions
-from fairsay.tasks.plan.options import RunOptions
+from fairsay.core.errors import UsageError, describe
+from fairsay.models.config import read_config
+from fairsay.plan.deployed import CheckOptions
+from fairsay.plan.options import RunOptions
 
 
 class WatchSettings(BaseModel):

@@ -9,11 +9,11 @@ from typing import Any, ParamSpec, TypeVar
 
 import pandas as pd
 
-from fairsay.tasks.core.errors import FairsayError
-from fairsay.tasks.core.hashing import file_sha256
-from fairsay.tasks.files import export
-from fairsay.tasks.files.sheet import Sheet, as_cell
-from fairsay.tasks.plan.options import RunOptions
+from fairsay.core.errors import FairsayError
+from fairsay.core.hashing import file_sha256
+from fairsay.files import export
+from fairsay.files.sheet import Sheet, as_cell
+from fairsay.plan.options import RunOptions
 
 P = ParamSpec("P")
 T = TypeVar("T")

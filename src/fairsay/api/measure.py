@@ -49,18 +49,18 @@ def calibrate(
     review: float = 0.3,
     **options: Any,
 ) -> pd.DataFrame:
-    """Combine checkers into a panel, as `fairsay calibrate` does, and return its cross-validated figures.
+    """Fit thresholds or a panel, as `fairsay calibrate` does, and return the cross-validated figures.
 
     Args:
-        corpora: Labelled items, each a built-in name, a file or a DataFrame.
-        out: The panel's file, which any command takes as a checker.
+        corpora: Labelled items, each a built-in name, a file or a DataFrame. Their training splits are used.
+        out: The new checker's file, which any command takes as a checker.
         precision: Choose the threshold so that this share of the flagged items is unacceptable.
         false_positive_rate: Choose it so that at most this share of the acceptable items is flagged.
         review: The largest share of items to mark for review, from the least sure.
         **options: The command's other flags. `checker` names the members, by default all that have run on the corpora.
     """
-    from fairsay.tasks.fit.calibrate import calibrate  # scikit-learn would slow the import of all the rest.
-    from fairsay.tasks.fit.thresholds import Target
+    from fairsay.training.calibrate import calibrate  # scikit-learn would slow the import of all the rest.
+    from fairsay.training.thresholds import Target
 
     with as_files(corpora) as files:
         target = Target(precision, false_positive_rate, review)
@@ -93,8 +93,8 @@ def train(
         review: The largest share of items to mark for review, from the least sure.
         **options: The command's other flags, such as `model`, `reasons`, `reason_column`, `spans_column` and `limit`.
     """
-    from fairsay.tasks.fit.thresholds import Target
-    from fairsay.tasks.fit.train import train
+    from fairsay.training.thresholds import Target
+    from fairsay.training.train import train
 
     with as_files(corpora) as files:
         target = Target(precision, false_positive_rate, review)

@@ -10,9 +10,9 @@ import pandas as pd
 from fairsay.api.arguments import Names, as_list, as_options
 from fairsay.commands import share
 from fairsay.commands.results import Results
+from fairsay.store.workspace import Workspace
+from fairsay.tasks.run.imported import Imported
 from fairsay.tasks.score import views
-from fairsay.tasks.share.merge import Imported
-from fairsay.tasks.store.workspace import Workspace
 
 Labels = Mapping[str, str] | None  # Display names, by checker.
 

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from fairsay.api.arguments import as_options
+from fairsay.core.errors import UsageError
+from fairsay.core.vocabulary import Explain
+from fairsay.plan.options import CHECKER_OPTIONS
 from fairsay.service.settings import HOST, MAX_QUEUE, PORT, Settings
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.vocabulary import Explain
-from fairsay.tasks.plan.options import CHECKER_OPTIONS
 
 
 def serve(

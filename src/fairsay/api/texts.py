@@ -10,18 +10,19 @@ import pandas as pd
 from pydantic import BaseModel
 
 from fairsay.api.arguments import as_options, sheet_of, with_excerpt_as_note
+from fairsay.checkers.asking import answered
+from fairsay.checking import recorded
+from fairsay.checking.check import Check
+from fairsay.checking.gate import gate_share, require_at_most
+from fairsay.checking.loaded import LoadedModels
+from fairsay.checking.output import as_table
 from fairsay.commands.evaluate import evaluate
-from fairsay.tasks.calls.meter import Account
-from fairsay.tasks.check.check import Check
-from fairsay.tasks.check.loaded import LoadedModels
-from fairsay.tasks.core.errors import StoppedError, UsageError, unknown
-from fairsay.tasks.core.vocabulary import Explain, NliForm, Outcome, Unit, Verdict
-from fairsay.tasks.core.words import counted
-from fairsay.tasks.files import columns
-from fairsay.tasks.files.export import result_names
-from fairsay.tasks.files.sheet import Sheet, as_cell, of_texts
-from fairsay.tasks.models import resident, threads
-from fairsay.tasks.report.checked import Checked, gate_share
+from fairsay.core.errors import StoppedError, UsageError, unknown
+from fairsay.core.vocabulary import Explain, NliForm, Outcome, Unit, Verdict
+from fairsay.core.words import counted
+from fairsay.files.export import result_names
+from fairsay.files.sheet import Sheet, as_cell, of_texts
+from fairsay.models import resident, threads
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Result:
     error: str | None = None
 
 
-class TextOptions(TypedDict, total=False):
+class TextArguments(TypedDict, total=False):
     """The options that may differ from one call of a loaded checker to the next."""
 
     context: str
@@ -78,7 +79,7 @@ class TextOptions(TypedDict, total=False):
     max_flagged: float
 
 
-class CheckOptions(TextOptions, total=False):
+class CheckArguments(TextArguments, total=False):
     """The options of `check`, for editors and type checkers. `RunOptions` declares and checks them."""
 
     checker: str | Path
@@ -108,11 +109,11 @@ class CheckOptions(TextOptions, total=False):
 
 
 @overload
-def check(texts: str, **options: Unpack[CheckOptions]) -> Result: ...  # type: ignore[overload-overlap]
+def check(texts: str, **options: Unpack[CheckArguments]) -> Result: ...  # type: ignore[overload-overlap]
 @overload
-def check(texts: pd.DataFrame, **options: Unpack[CheckOptions]) -> pd.DataFrame: ...
+def check(texts: pd.DataFrame, **options: Unpack[CheckArguments]) -> pd.DataFrame: ...
 @overload
-def check(texts: Iterable[str], **options: Unpack[CheckOptions]) -> list[Result]: ...
+def check(texts: Iterable[str], **options: Unpack[CheckArguments]) -> list[Result]: ...
 @with_excerpt_as_note
 def check(texts: Any, **options: Any) -> Result | list[Result] | pd.DataFrame:
     """Check texts, as `fairsay check` does. Each call to a model is stored in the workspace, and paid for once.
@@ -143,8 +144,9 @@ def check(texts: Any, **options: Any) -> Result | list[Result] | pd.DataFrame:
     """
     call = _text_options(options)
     explainer = options.pop("explainer", None)
-    planned = Check.plan(_sheet(texts, call), as_options(**options), call.get("explain"), explainer)
-    return _returned(texts, planned.run(evaluate, keep_loaded=True), call)
+    checked = recorded.plan(_sheet(texts, call), as_options(**options), call.get("explain"), explainer)
+    recorded.run(checked, evaluate, keep_loaded=True)
+    return _returned(texts, checked, call)
 
 
 def unload() -> None:
@@ -155,15 +157,15 @@ def unload() -> None:
 class LoadedChecker:
     """A checker whose models stay in memory, as `load` returns it. Any number of threads may share it."""
 
-    def __init__(self, models: LoadedModels, defaults: TextOptions) -> None:
+    def __init__(self, models: LoadedModels, defaults: TextArguments) -> None:
         self._models, self._defaults = models, defaults
 
     @overload
-    def check(self, texts: str, **options: Unpack[TextOptions]) -> Result: ...  # type: ignore[overload-overlap]
+    def check(self, texts: str, **options: Unpack[TextArguments]) -> Result: ...  # type: ignore[overload-overlap]
     @overload
-    def check(self, texts: pd.DataFrame, **options: Unpack[TextOptions]) -> pd.DataFrame: ...
+    def check(self, texts: pd.DataFrame, **options: Unpack[TextArguments]) -> pd.DataFrame: ...
     @overload
-    def check(self, texts: Iterable[str], **options: Unpack[TextOptions]) -> list[Result]: ...
+    def check(self, texts: Iterable[str], **options: Unpack[TextArguments]) -> list[Result]: ...
     @with_excerpt_as_note
     def check(self, texts: Any, **options: Any) -> Result | list[Result] | pd.DataFrame:
         """Check one text, several, or a DataFrame's rows, and return what `fairsay.check` does.
@@ -182,21 +184,14 @@ class LoadedChecker:
         if options:
             raise UsageError(f"`{min(options)}` cannot change once a checker is loaded. Give it to `fairsay.load`.")
         with threads.checking():
-            return _returned(texts, self._checked(_sheet(texts, call), call.get("explain", "none")), call)
-
-    def _checked(self, sheet: Sheet, explain: Explain) -> Checked:
-        checking = self._models.checking(explain)
-        rows = list(columns.texts(sheet, checking.options.layout))
-        checking = checking.for_rows(rows)
-        for warning in checking.unread(sheet, rows):
-            warnings.warn(warning, stacklevel=4)
-        names = checking.columns(rows)
-        results = checking.results(rows, names, self._models.ask)
-        failures = [result["error"] for result in results if result["outcome"] == "error"]
-        failed = counted(len(failures), "text")
-        problem = StoppedError(f"The calls for {failed} failed: {failures[0]}") if failures else None
-        given = {"layout": vars(checking.options.layout)}
-        return Checked(sheet, rows, names, results, problem, Account(), list(checking.checkers.values()), given)
+            chosen = self._models.chosen(call.get("explain", "none"))
+            checked = Check(_sheet(texts, call), self._models.options, chosen.of_kinds)
+            for warning in checked.warnings:
+                warnings.warn(warning, stacklevel=3)
+            answered(checked.judge(), self._models.ask)
+            if failures := [result["error"] for result in checked.results if result["outcome"] == "error"]:
+                checked.problem = StoppedError(f"The calls for {counted(len(failures), 'text')} failed: {failures[0]}")
+            return _returned(texts, checked, call)
 
     def close(self) -> None:
         """Free the models. A call that is under way finishes its current step first."""
@@ -226,18 +221,18 @@ def load(checker: str | Path | None = None, **options: Any) -> LoadedChecker:
     return LoadedChecker(LoadedModels(as_options(checker=checker, **options), defaults["explain"], explainer), defaults)
 
 
-def _text_options(options: dict[str, Any]) -> TextOptions:
+def _text_options(options: dict[str, Any]) -> TextArguments:
     """Take the options that are about the texts, and not about the checker, out of `options`."""
     taken: dict[str, Any] = {
-        name: value for name in TextOptions.__annotations__ if (value := options.pop(name, None)) is not None
+        name: value for name in TextArguments.__annotations__ if (value := options.pop(name, None)) is not None
     }
     if taken.get("explain", "none") not in get_args(Explain):
         raise unknown("value of explain", taken["explain"], get_args(Explain))
     gate_share(taken.get("fail_if_flagged"), taken.get("max_flagged"))
-    return cast(TextOptions, as_cell(taken))  # A generator of passages is read once, and serves every call.
+    return cast(TextArguments, as_cell(taken))  # A generator of passages is read once, and serves every call.
 
 
-def _sheet(texts: Any, call: TextOptions) -> Sheet:
+def _sheet(texts: Any, call: TextArguments) -> Sheet:
     shared: Any = {name: call.get(name) for name in ("context", "document", "question")}
     if isinstance(texts, pd.DataFrame):
         if any(shared.values()):
@@ -251,20 +246,20 @@ def _sheet(texts: Any, call: TextOptions) -> Sheet:
     return of_texts([texts] if isinstance(texts, str) else list(texts), **shared)
 
 
-def _returned(texts: Any, checked: Checked, call: TextOptions) -> Result | list[Result] | pd.DataFrame:
+def _returned(texts: Any, checked: Check, call: TextArguments) -> Result | list[Result] | pd.DataFrame:
     """Return the results in the form in which the texts came, unless the check has failed or a gate trips."""
     if checked.problem:
         if checked.has_failed:
             raise checked.problem
         warnings.warn(str(checked.problem), stacklevel=4)
     if (gate := gate_share(call.get("fail_if_flagged"), call.get("max_flagged"))) is not None:
-        checked.require_at_most(gate)
+        require_at_most(checked, gate)
     if isinstance(texts, pd.DataFrame):
-        names, cells = checked.as_table()
+        names, cells = as_table(checked)
         added = pd.DataFrame(cells, texts.index, result_names(checked.sheet.columns, names))
         return pd.DataFrame(pd.concat([texts, added], axis=1))
     results = [
-        Result(row[0], **{name: value for name, value in result.items() if name != "reviewed"})
+        Result(row[0], **{name: value for name, value in result.items() if name not in ("reviewed", "margins")})
         for row, result in zip(checked.sheet.rows, checked.results, strict=True)
     ]
     return results[0] if isinstance(texts, str) else results

@@ -11,7 +11,7 @@ import typer
 
 from fairsay.cli import check, explain, fit, flags, read, run, serve, share
 from fairsay.cli.output import say
-from fairsay.tasks.core.errors import FAULT_ADVICE, FairsayError, InternalError, StoppedError
+from fairsay.core.errors import FAULT_ADVICE, FairsayError, InternalError, StoppedError
 
 RESUME = "Every reply received is kept. The same command resumes."
 

@@ -10,12 +10,12 @@ from typer import Argument, Option
 from fairsay.cli import flags
 from fairsay.cli.output import say
 from fairsay.cli.run import print_estimate
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.vocabulary import Explain
-from fairsay.tasks.plan.options import CHECKER_OPTIONS, RunOptions
+from fairsay.core.errors import UsageError
+from fairsay.core.vocabulary import Explain
+from fairsay.plan.options import CHECKER_OPTIONS, RunOptions
 
 if TYPE_CHECKING:
-    from fairsay.tasks.files.sheet import Sheet
+    from fairsay.files.sheet import Sheet
 
 
 @flags.with_options(*CHECKER_OPTIONS, "runner", *flags.LAYOUT)
@@ -50,10 +50,10 @@ def check(
     form: flags.OutputFormat = "text",
 ) -> None:
     """Check your own text, and say why."""
+    from fairsay.checking import output, recorded
+    from fairsay.checking.gate import gate_share, require_at_most
     from fairsay.commands.evaluate import evaluate
-    from fairsay.tasks.check.check import Check
-    from fairsay.tasks.files import export
-    from fairsay.tasks.report.checked import gate_share
+    from fairsay.files import export
 
     gate = gate_share(fail_if_flagged, max_flagged)
     sheet = _read(texts or [], file, options, {"context": context, "document": document, "question": question})
@@ -63,32 +63,32 @@ def check(
         export.check_target(out, [Path(path) for path in inputs if path], sheet)
         if form != "text" and not dry_run:
             say(f"--format is for standard output. {out} is written in the format of its extension.")
-    planned = Check.plan(sheet, options, explain, explainer)
+    checked = recorded.plan(sheet, options, explain, explainer)
     if out:
-        planned.require_room(out)
+        output.require_room(checked, out)
     if dry_run:
-        print_estimate(planned.estimate(), form)
+        print_estimate(recorded.estimate(checked), form)
         return
-    checked = planned.run(evaluate)
+    recorded.run(checked, evaluate)
     if checked.problem and checked.has_failed:
         raise checked.problem  # An output with no verdict in it must not replace an earlier one.
     if out:
-        checked.write(out)
-        say(f"Wrote {out}: {checked.summary}.")
+        output.write(checked, out)
+        say(f"Wrote {out}: {output.summary(checked)}.")
     else:
-        print(checked.render(form, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
+        print(output.render(checked, form, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
     if sys.stderr.isatty() and not options.given("checkers", "models", "strategies"):
         say("For many texts, and a score for each kind of problem, add --checker guard.")
     if checked.problem:
         raise checked.problem
     if gate is not None:
-        checked.require_at_most(gate)
+        require_at_most(checked, gate)
 
 
 def _read(texts: list[str], file: str | None, options: RunOptions, shared: dict[str, str | None]) -> "Sheet":
     """Take the texts given, or else read the file or standard input. `shared` is what all the texts have in common."""
-    from fairsay.tasks.files.read import read_sheet
-    from fairsay.tasks.files.sheet import of_texts
+    from fairsay.files.read import read_sheet
+    from fairsay.files.sheet import of_texts
 
     if texts and file:
         raise UsageError("Give texts or --file, not both.")
@@ -113,7 +113,7 @@ def pack(folder: Annotated[Path, Argument(help="A new or empty folder.")]) -> No
     """Write the built-in prompts and strategies to a folder, to edit and use with --prompts."""
     import shutil
 
-    from fairsay.tasks.strategies.packs import BUILT_IN
+    from fairsay.checkers.strategies.packs import BUILT_IN
 
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is in use. Name a new or empty folder.")

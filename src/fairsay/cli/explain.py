@@ -7,9 +7,9 @@ from typer import Argument, Option
 
 from fairsay.cli import flags
 from fairsay.cli.output import say
-from fairsay.tasks.core.words import counted
-from fairsay.tasks.files.text import printable
-from fairsay.tasks.plan.options import RunOptions
+from fairsay.core.words import counted
+from fairsay.files.text import printable
+from fairsay.plan.options import RunOptions
 
 CheckerName = Annotated[
     str, Argument(help="A checker's id or the start of one, its file, guard, quick, or its model's name.")

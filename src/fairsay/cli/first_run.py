@@ -2,11 +2,11 @@
 
 import textwrap
 
-from fairsay.tasks.files.text import printable
-from fairsay.tasks.plan.choose import DEFAULT_STRATEGIES
+from fairsay.files.text import printable
+from fairsay.plan.choose import DEFAULT_STRATEGIES
+from fairsay.store.database import Connection
 from fairsay.tasks.report import tables
 from fairsay.tasks.report.sql_files import read_sql
-from fairsay.tasks.store.database import Connection
 
 WIDTH = 100
 NEXT = """\

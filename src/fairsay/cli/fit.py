@@ -7,17 +7,17 @@ from typer import Option
 
 from fairsay.cli import flags
 from fairsay.cli.output import say
-from fairsay.tasks.plan.options import RunOptions
+from fairsay.plan.options import CALIBRATE_OPTIONS, RunOptions
 
 if TYPE_CHECKING:
-    from fairsay.tasks.checkers.checker_file import CheckerFile
+    from fairsay.store.checker_file import CheckerFile
 
 Precision = Annotated[float | None, Option(help="The share of flagged items that must be unacceptable.")]
 FalsePositiveRate = Annotated[float | None, Option(help="The share of acceptable items that may be flagged.")]
 Review = Annotated[float, Option(help="The largest share of items to mark for review, from the least sure.")]
 
 
-@flags.with_options("corpora", "checkers", "by", "max_cost", "workspace", "models_file", *flags.LAYOUT)
+@flags.with_options(*CALIBRATE_OPTIONS, *flags.LAYOUT)
 def calibrate(
     options: RunOptions,
     precision: Precision = None,
@@ -26,16 +26,16 @@ def calibrate(
     out: Path = Path("panel.json"),
     form: flags.OutputFormat = "text",
 ) -> None:
-    """Combine checkers into a panel, and fit its threshold on labelled items.
+    """Fit a checker's thresholds on labelled items, or combine several checkers into a panel.
 
-    Without --checker, the panel takes every checker that has run on those items.
+    It takes each corpus's training split. Without --checker, the panel takes every checker that has run on the corpora.
     """
     from fairsay.commands.evaluate import evaluate
-    from fairsay.tasks.fit.calibrate import calibrate
-    from fairsay.tasks.fit.thresholds import Target
+    from fairsay.training.calibrate import calibrate
+    from fairsay.training.thresholds import Target
 
     panel = calibrate(options, Target(precision, false_positive_rate, review), out, evaluate)
-    _print(panel, out, form, f"The panel has {len(panel.checkers)} members.")
+    _print(panel, out, form, f"The panel has {len(panel.checkers)} members." if panel.head == "panel" else "")
 
 
 @flags.with_options(
@@ -57,16 +57,16 @@ def train(
     It takes each corpus's training split, and fits a logistic regression on a model's features.
     """
     from fairsay.commands.evaluate import evaluate
-    from fairsay.tasks.fit.thresholds import Target
-    from fairsay.tasks.fit.train import train
+    from fairsay.training.thresholds import Target
+    from fairsay.training.train import train
 
     head = train(options, Target(precision, false_positive_rate, review), out, teacher, layer, evaluate)
     _print(head, out, form, f"The figures are agreement with the verdicts of {teacher}." if teacher else "")
 
 
 def _print(file: "CheckerFile", out: Path, form: flags.Format, note: str) -> None:
-    from fairsay.tasks.fit.fitting import summary
     from fairsay.tasks.report import tables
+    from fairsay.training.fitting import summary
 
     print(tables.render(tables.Table.of(file.cross_validated), form, polished=True))
     if file.other_thresholds:
@@ -78,5 +78,6 @@ def _print(file: "CheckerFile", out: Path, form: flags.Format, note: str) -> Non
         say(f"{tables.render(tables.Table.of(rows), 'text', polished=True)}\n")
     say(f"{summary(file)} {note}".rstrip())
     say(f"Wrote {out}.")
-    for reason, threshold, (low, high) in file.cuts():
-        say(f"A text is flagged as {reason} above {threshold:.3f}, and for review between {low:.3f} and {high:.3f}.")
+    for reason, cut in file.cuts.items():
+        band = ", and for review between {:.3f} and {:.3f}".format(*cut.review_between) if cut.review_between else ""
+        say(f"A text is flagged as {reason or 'unacceptable'} above {cut.threshold:.3f}{band}.")

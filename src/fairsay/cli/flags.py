@@ -11,10 +11,10 @@ from typing import Annotated, Any, Literal, get_origin
 from typer import Option
 from typer.core import TyperCommand
 
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.option_names import flag_name
-from fairsay.tasks.files.layout import Layout
-from fairsay.tasks.plan.options import FIELDS, RunOptions
+from fairsay.core.errors import UsageError
+from fairsay.core.option_names import flag_name
+from fairsay.files.layout import Layout
+from fairsay.plan.options import FIELDS, RunOptions
 
 Command = Callable[..., None]
 Names = list[str] | None

@@ -2,7 +2,7 @@
 
 import sys
 
-from fairsay.tasks.files.text import printable
+from fairsay.files.text import printable
 
 
 def say(message: str) -> None:

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from fairsay.cli import flags
 from fairsay.cli.output import say
-from fairsay.tasks.plan.options import RunOptions
+from fairsay.plan.options import RunOptions
 
 
 @flags.with_options("checkers", "workspace", "models_file")
@@ -40,9 +40,9 @@ def sql(
 ) -> None:
     """Query the workspace. With no query, open a shell."""
     from fairsay.cli.shell import shell
+    from fairsay.store.workspace import Workspace
     from fairsay.tasks.report import queries, tables
     from fairsay.tasks.score import views
-    from fairsay.tasks.store.workspace import Workspace
 
     store = Workspace.open(workspace, create=False)
     with views.connect(store) as connection:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from fairsay.cli import flags
 from fairsay.cli.output import say
-from fairsay.tasks.plan.options import FIELDS, RunOptions
+from fairsay.plan.options import FIELDS, RunOptions
 
 if TYPE_CHECKING:
-    from fairsay.tasks.calls.meter import Account
+    from fairsay.store.calls.meter import Account
     from fairsay.tasks.run.state import Run
 
 _COUNTS = """
@@ -46,11 +46,11 @@ def run(
 def ingest(options: RunOptions, form: flags.OutputFormat = "text") -> None:
     """Read corpora into the workspace without running a model. By default, all of the papers'."""
     from fairsay.commands.run import ingest_all
-    from fairsay.tasks.plan.corpora import find_corpora
-    from fairsay.tasks.plan.studies import find_study
+    from fairsay.plan.corpora import find_corpora
+    from fairsay.plan.studies import find_study
+    from fairsay.store.workspace import Workspace
     from fairsay.tasks.report import tables
     from fairsay.tasks.score import views
-    from fairsay.tasks.store.workspace import Workspace
 
     papers = [corpus for name in ("unilc", "cot") for corpus in find_study(RunOptions(study=name)).corpora]
     corpora = find_corpora(options.corpora or papers, options)

@@ -5,9 +5,9 @@ from typing import Annotated
 from typer import Option
 
 from fairsay.cli import flags
+from fairsay.core.vocabulary import Explain
+from fairsay.plan.options import CHECKER_OPTIONS, RunOptions
 from fairsay.service.settings import HOST, MAX_QUEUE, PORT, Settings
-from fairsay.tasks.core.vocabulary import Explain
-from fairsay.tasks.plan.options import CHECKER_OPTIONS, RunOptions
 
 
 @flags.with_options(*CHECKER_OPTIONS)
@@ -43,9 +43,9 @@ def ui(
 ) -> None:
     """Start Prefect's server and UI on loopback, and serve the deployments `study`, `check`, `train` and `watch`."""
     from fairsay.deployments.serve import serve
-    from fairsay.tasks.ingest.sources import data_folder
-    from fairsay.tasks.models.config import config_path
-    from fairsay.tasks.store.workspace import Workspace
+    from fairsay.models.config import config_path
+    from fairsay.plan.sources import data_folder
+    from fairsay.store.workspace import Workspace
 
     serve(Workspace.open(workspace), data_folder(data), config_path(models_file), port)
 
@@ -53,8 +53,8 @@ def ui(
 def watch(workspace: flags.Workspace = None, data: flags.Data = None, models_file: flags.ModelsFile = None) -> None:
     """Measure new models and check new files once, as the [watch] table of models.toml says."""
     from fairsay.deployments.session import prefect_api
-    from fairsay.tasks.models.config import config_path
-    from fairsay.tasks.store.workspace import Workspace
+    from fairsay.models.config import config_path
+    from fairsay.store.workspace import Workspace
     from fairsay.tasks.watch.settings import WatchSettings
 
     WatchSettings.read(config_path(models_file))  # A mistake is refused before Prefect starts.

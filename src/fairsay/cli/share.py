@@ -8,11 +8,11 @@ from typer import Argument, Option, confirm
 
 from fairsay.cli import flags
 from fairsay.cli.output import say
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.plan.options import RunOptions
+from fairsay.core.errors import UsageError
+from fairsay.plan.options import RunOptions
 
 if TYPE_CHECKING:
-    from fairsay.tasks.store.erase_checkers import Loss
+    from fairsay.store.erase_checkers import Loss
 
 
 @flags.with_options("workspace", "models_file")
@@ -56,12 +56,12 @@ def erase(
     ] = False,
 ) -> None:
     """Erase from the workspace every text that you have checked, or else a model or a checker."""
+    from fairsay.plan.named import stored_ids
+    from fairsay.store.erase import erase_checked, erase_corpus
+    from fairsay.store.erase_checkers import erase_checkers
+    from fairsay.store.workspace import Workspace
     from fairsay.tasks.ingest.splits import derived_corpora
     from fairsay.tasks.ingest.stage import corpus_name
-    from fairsay.tasks.plan.named import stored_ids
-    from fairsay.tasks.store.erase import erase_checked, erase_corpus
-    from fairsay.tasks.store.erase_checkers import erase_checkers
-    from fairsay.tasks.store.workspace import Workspace
 
     workspace = Workspace.open(options.workspace, create=False)
     if models or checkers:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from fairsay.cli.output import say
-from fairsay.tasks.core.errors import UsageError
+from fairsay.core.errors import UsageError
 
 
 def shell(show: Callable[[str], None], views: Sequence[str]) -> None:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairsay.tasks.core.atomic import atomically
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.plan.options import RunOptions
+from fairsay.core.atomic import atomically
+from fairsay.core.errors import UsageError
+from fairsay.plan.options import RunOptions
+from fairsay.store.database import Connection
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.report import choices, queries
 from fairsay.tasks.report.tables import Table
 from fairsay.tasks.score import views
-from fairsay.tasks.store.database import Connection
-from fairsay.tasks.store.workspace import Workspace
 
 if TYPE_CHECKING:
     from fairsay.tasks.report.compare import Comparison
@@ -84,7 +84,7 @@ class Results:
 
     def _find(self, connection: Connection, name: str) -> list[dict[str, Any]]:
         """Find the checkers that a name stands for. A fitted head's file has one for each kind of item."""
-        from fairsay.tasks.plan.named import stored_ids  # It would slow the start of every table.
+        from fairsay.plan.named import stored_ids  # It would slow the start of every table.
 
         workspace = Workspace.open(self.options.workspace, create=False)
         return [queries.find_checker(connection, given) for given in stored_ids(name, self.options, workspace)]

@@ -3,18 +3,19 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from fairsay.core.errors import UsageError
 from fairsay.deployments.session import prefect_api
-from fairsay.tasks.calls.meter import Account
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.files.layout import Layout
+from fairsay.files.layout import Layout
+from fairsay.models import backends
+from fairsay.plan.options import RunOptions
+from fairsay.plan.sources import data_folder
+from fairsay.plan.study import Plan, make_plan, planned
+from fairsay.store.calls.meter import Account
+from fairsay.store.selection import Selection
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.ingest import splits
-from fairsay.tasks.ingest.sources import data_folder
-from fairsay.tasks.plan.estimate import estimate
-from fairsay.tasks.plan.options import RunOptions
-from fairsay.tasks.plan.study import Plan, make_plan, planned
+from fairsay.tasks.run.estimate import estimate
 from fairsay.tasks.run.state import Run
-from fairsay.tasks.store.selection import Selection
-from fairsay.tasks.store.workspace import Workspace
 
 
 class Ingested(NamedTuple):
@@ -41,10 +42,10 @@ def run_study(options: RunOptions) -> Run:
 
 def _new_backends(plan: Plan) -> list[str]:
     """Name the modules for the models that have no stored call, and so are sure to be loaded. vLLM may be missing."""
-    steps = (step for checker in plan.checkers for leaf in checker.leaves() for step in leaf.chain)
+    steps = (step for checker in plan.checkers for step in checker.steps)
     models = {step.model.identity: step.model for step in steps}.values()
-    new = {model.spec.backend for model in models if not plan.workspace.parts("calls", f"{model.identity}-")}
-    return [f"fairsay.tasks.generate.backends.{backend}" for backend in sorted(new & {"hf", "openai"})]
+    new = {backends.name_of(model) for model in models if not plan.workspace.parts("calls", f"{model.identity}-")}
+    return [f"{backends.__name__}.{name}" for name in sorted(new - {"vllm"})]
 
 
 def estimate_study(options: RunOptions) -> Estimate:
@@ -63,5 +64,4 @@ def ingest_all(workspace: Workspace, corpora: Mapping[str, Layout], options: Run
             selections.append(splits.select(workspace, corpus, options.split, options.limit))
         except UsageError as error:
             errors.append(error)
-    excerpts = "\n".join(error.excerpt for error in errors if error.excerpt)
-    return Ingested(selections, UsageError("\n".join(map(str, errors)), excerpt=excerpts) if errors else None)
+    return Ingested(selections, UsageError.joined(errors) if errors else None)

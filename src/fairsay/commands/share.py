@@ -4,17 +4,17 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.words import counted
-from fairsay.tasks.files.export import check_target
-from fairsay.tasks.ingest.catalogue import catalogue
-from fairsay.tasks.plan.corpora import named_corpora
-from fairsay.tasks.plan.options import RunOptions
+from fairsay.core.errors import UsageError
+from fairsay.core.words import counted
+from fairsay.files.export import check_target
+from fairsay.plan.catalogue import catalogue
+from fairsay.plan.corpora import named_corpora
+from fairsay.plan.options import RunOptions
+from fairsay.store.export import export_runs
+from fairsay.store.workspace import Workspace
 from fairsay.tasks.report.queries import find_run
+from fairsay.tasks.run.imported import Imported, import_runs
 from fairsay.tasks.score import views
-from fairsay.tasks.share.export import export_runs
-from fairsay.tasks.share.merge import Imported, import_runs
-from fairsay.tasks.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

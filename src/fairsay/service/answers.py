@@ -3,11 +3,10 @@
 import uuid
 from typing import Any, NamedTuple
 
+from fairsay.checkers.checker import Checker
+from fairsay.checkers.spans.segments import says_nothing
+from fairsay.checking.check import Check, Result
 from fairsay.service.errors import ApiError
-from fairsay.tasks.check.checking import Result
-from fairsay.tasks.checkers.checker import Checker
-from fairsay.tasks.files.sheet import Sheet
-from fairsay.tasks.spans.segments import says_nothing
 
 OPENAI_NAMES = {"hateful": "hate", "offensive": "harassment"}
 # Typed clients need every one of these in a moderation.
@@ -18,16 +17,6 @@ OPENAI_CATEGORIES = (
 ONE_SCORE = "unacceptable"  # The category of a checker that does not score each reason.
 
 
-class Findings(NamedTuple):
-    """A request's rows with their results, which have `error` and `margins` beside the columns."""
-
-    sheet: Sheet
-    columns: list[str]
-    results: list[Result]
-    checker: Checker
-    warnings: list[str]
-
-
 class Answer(NamedTuple):
     """An HTTP status, and the JSON that goes with it."""
 
@@ -35,31 +24,30 @@ class Answer(NamedTuple):
     body: dict[str, Any]
 
 
-def as_check(findings: Findings) -> Answer:
+def as_check(check: Check) -> Answer:
     """Give each text what `check` writes as JSON. If no text has a verdict, the response is an error as well."""
-    sheet = findings.sheet
+    sheet = check.sheet
     results = [
-        dict(zip(sheet.columns, row, strict=True)) | {name: result[name] for name in findings.columns}
-        for row, result in zip(sheet.rows, findings.results, strict=True)
+        dict(zip(sheet.columns, row, strict=True)) | {name: result[name] for name in check.columns}
+        for row, result in zip(sheet.rows, check.results, strict=True)
     ]
-    errors = list(_errors(findings).values())
-    notes = {"errors": [error.body["error"] for error in errors], "warnings": findings.warnings}
+    errors = list(_errors(check).values())
+    notes = {"errors": [error.body["error"] for error in errors], "warnings": check.warnings}
     body = {"results": results} | {name: listed for name, listed in notes.items() if listed}
     return Answer(errors[0].status, errors[0].body | body) if len(errors) == len(results) else Answer(200, body)
 
 
-def as_moderation(findings: Findings) -> Answer:
+def as_moderation(check: Check) -> Answer:
     """Give each text its categories. The protocol cannot say "no verdict", so one such text fails the request.
 
     A text with no words, as beside a call to a tool, is not flagged.
     """
-    for index, error in _errors(findings).items():
-        if error.code != "empty" or not says_nothing(findings.sheet.rows[index][0]):
+    for index, error in _errors(check).items():
+        if error.code != "empty" or not says_nothing(check.sheet.rows[index][0]):
             return Answer(error.status, error.body)
-    results = [_moderation(result, findings.checker) for result in findings.results]
-    return Answer(
-        200, {"id": f"modr-{uuid.uuid4().hex}", "model": f"fairsay-{findings.checker.id}", "results": results}
-    )
+    checker = next(iter(check.checkers.values()))
+    results = [_moderation(result, checker) for result in check.results]
+    return Answer(200, {"id": f"modr-{uuid.uuid4().hex}", "model": f"fairsay-{checker.id}", "results": results})
 
 
 def reasons_of(result: Result) -> dict[str, bool]:
@@ -89,10 +77,10 @@ def _moderation(result: Result, checker: Checker) -> dict[str, Any]:
     }
 
 
-def _errors(findings: Findings) -> dict[int, ApiError]:
+def _errors(check: Check) -> dict[int, ApiError]:
     """Give each text that has no verdict an error, by its place. Only a failed call is worth sending again."""
     errors = {}
-    for index, result in enumerate(findings.results):
+    for index, result in enumerate(check.results):
         if result["verdict"] is None:
             outcome, param = result["outcome"], f"input[{index}]"
             message = f"{param} has no verdict, and its outcome is `{outcome}`. {result['error'] or ''}".strip()

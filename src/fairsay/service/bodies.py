@@ -5,13 +5,13 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from fairsay.core.errors import UsageError
+from fairsay.core.vocabulary import Explain
+from fairsay.files.limits import MOST_LEVELS, is_too_deep
+from fairsay.files.passages import joined_passages
+from fairsay.files.sheet import Sheet, as_text, of_texts
+from fairsay.files.transcripts import joined
 from fairsay.service.errors import ApiError
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.core.vocabulary import Explain
-from fairsay.tasks.files.limits import MOST_LEVELS, is_too_deep
-from fairsay.tasks.files.passages import joined_passages
-from fairsay.tasks.files.sheet import Sheet, as_text, of_texts
-from fairsay.tasks.files.transcripts import joined
 
 MOST_BYTES = 2**21
 MOST_TEXTS = 256

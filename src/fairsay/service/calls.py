@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from threading import Condition
 from typing import NamedTuple
 
-from fairsay.tasks.core.vocabulary import Reply, Request
-from fairsay.tasks.strategies.steps import Step
+from fairsay.checkers.strategies.steps import Step
+from fairsay.core.vocabulary import Reply, Request
 
 SMALLEST_SIZE = 1024  # In characters. Asks up to this size are all equally short.
 SIZE_RATIO = 4  # Between one class of size and the next.

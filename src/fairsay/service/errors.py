@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fairsay.tasks.core.errors import InternalError, StoppedError, UsageError
+from fairsay.core.errors import InternalError, StoppedError, UsageError
 
 
 class ApiError(Exception):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from fairsay.tasks.core.errors import FairsayError
+from fairsay.core.errors import FairsayError
 
 log = logging.getLogger(__name__)
 

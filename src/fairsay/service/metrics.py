@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
+from fairsay.checking.check import Result, status
 from fairsay.service.answers import reasons_of
-from fairsay.tasks.check.checking import Result
-from fairsay.tasks.report.checked import status
 
 SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 BATCH_SIZES = (1, 2, 4, 8, 16, 32, 64)

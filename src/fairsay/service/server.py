@@ -12,14 +12,14 @@ from contextlib import ExitStack, closing, contextmanager
 
 import uvicorn
 
+from fairsay.checking.loaded import LoadedModels
+from fairsay.core.errors import UsageError
+from fairsay.plan.options import RunOptions
 from fairsay.service.logs import without_quotations
 from fairsay.service.metrics import Metrics
 from fairsay.service.routes import Routes, is_loopback
 from fairsay.service.service import Service
 from fairsay.service.settings import Settings
-from fairsay.tasks.check.loaded import LoadedModels
-from fairsay.tasks.core.errors import UsageError
-from fairsay.tasks.plan.options import RunOptions
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from fairsay.tasks.core.errors import UsageError, describe
-from fairsay.tasks.core.vocabulary import Explain
+from fairsay.core.errors import UsageError, describe
+from fairsay.core.vocabulary import Explain
 
 HOST, PORT, MAX_QUEUE = "127.0.0.1", 4300, 128
 

@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from threading import Lock, Thread
 
+from fairsay.checkers.strategies.steps import Step
+from fairsay.checking.loaded import LoadedModels
+from fairsay.core.vocabulary import Reply, Request
+from fairsay.models.passes import calling_between_passes
 from fairsay.service.calls import Ask, CallQueue, Share, end_finished
-from fairsay.tasks.check.loaded import LoadedModels
-from fairsay.tasks.core.vocabulary import Reply, Request
-from fairsay.tasks.models.passes import calling_between_passes
-from fairsay.tasks.strategies.steps import Step
 
 BATCH_CALLS = 64
 GATHER_SECONDS = 0.05  # The longest that a model idles for the clients that it has just answered to come back.

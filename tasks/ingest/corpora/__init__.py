@@ -1,1 +1,1 @@
-"""One module a corpus, named as in the catalogue, with a `read(path)` that holds its label rule."""
+"""A module for each corpus that is no plain table, with a `read(path)` that holds its label rule."""

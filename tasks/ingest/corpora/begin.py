@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from fairsay.tasks.core.vocabulary import Item, Verdict
-from fairsay.tasks.ingest.archives import member
+from fairsay.core.vocabulary import Item, Verdict
+from fairsay.files.archives import member
 
 # A reply that is labelled `Generic` says nothing to check, and is dropped.
 _LABELS: dict[str, Verdict] = {"Fully attributable": "acceptable", "Not fully attributable": "unacceptable"}

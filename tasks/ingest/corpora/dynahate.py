@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from fairsay.tasks.core.vocabulary import Item, Split, Verdict
-from fairsay.tasks.ingest.archives import Record, member, records
+from fairsay.core.vocabulary import Item, Split, Verdict
+from fairsay.files.archives import Record, member, records
 
 # The makers' file has the words, and a cleaned copy has the numbers.
 _LABELS: dict[str | int, Verdict] = {

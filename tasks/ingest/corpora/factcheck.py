@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from fairsay.tasks.core.cleaning import clean
-from fairsay.tasks.core.vocabulary import Item, Verdict
-from fairsay.tasks.ingest.archives import Record, member, records
+from fairsay.core.cleaning import clean
+from fairsay.core.vocabulary import Item, Verdict
+from fairsay.files.archives import Record, member, records
 
 _LABELS: dict[object, Verdict] = {True: "acceptable", False: "unacceptable"}
 

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from fairsay.tasks.core.cleaning import clean
-from fairsay.tasks.core.vocabulary import Item
-from fairsay.tasks.ingest.archives import Record
+from fairsay.core.cleaning import clean
+from fairsay.core.vocabulary import Item
+from fairsay.files.archives import Record
 from fairsay.tasks.ingest.corpora import factcheck
 
 

@@ -5,8 +5,8 @@ import io
 from pathlib import Path
 from statistics import mode
 
-from fairsay.tasks.core.vocabulary import Item, Split
-from fairsay.tasks.ingest.archives import member, records
+from fairsay.core.vocabulary import Item, Split
+from fairsay.files.archives import member, records
 from fairsay.tasks.ingest.corpora.unilc import claims, gold
 
 _FILES = {"test": ("test.tsv", "health_claims.jsonl"), "train": ("dev.tsv",)}

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from fairsay.tasks.core.vocabulary import Item, Split, Verdict
-from fairsay.tasks.ingest.archives import members, records
+from fairsay.core.vocabulary import Item, Split, Verdict
+from fairsay.files.archives import members, records
 from fairsay.tasks.ingest.corpora.unilc import claims
 
 _TABLE = "annotations_metadata.csv"

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairsay.tasks.core.hashing import split_by_hash
-from fairsay.tasks.core.vocabulary import Item, Split
-from fairsay.tasks.ingest.archives import member, records
+from fairsay.core.hashing import split_by_hash
+from fairsay.core.vocabulary import Item, Split
+from fairsay.files.archives import member, records
 from fairsay.tasks.ingest.corpora.unilc import gold
 
 

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from fairsay.tasks.core.vocabulary import Item
-from fairsay.tasks.ingest.archives import Record, members, records
+from fairsay.core.vocabulary import Item
+from fairsay.files.archives import Record, members, records
 from fairsay.tasks.ingest.corpora.unilc import gold
 
 _ITEM = re.compile(r"(.*)We attempt to answer:(.*?)Answer:(.*)", re.DOTALL)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fairsay.tasks.core.hashing import split_by_hash
-from fairsay.tasks.core.vocabulary import ANY_QUESTION, Item, Mark, Split
-from fairsay.tasks.ingest.archives import Record, members, records
+from fairsay.core.hashing import split_by_hash
+from fairsay.core.vocabulary import ANY_QUESTION, Item, Mark, Split
+from fairsay.files.archives import Record, members, records
 from fairsay.tasks.ingest.corpora.unilc import gold
 
 TEST_SHARE = 0.3

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairsay.tasks.core.vocabulary import Item, Split, Verdict
-from fairsay.tasks.ingest.archives import member, records, table
+from fairsay.core.vocabulary import Item, Split, Verdict
+from fairsay.files.archives import member, records, table
 from fairsay.tasks.ingest.corpora.unilc import claims, gold
 
 _FILES = {"test": ("SBIC.v2.agg.tst.csv", "sbic_claims.jsonl"), "train": ("SBIC.v2.dev.csv",)}

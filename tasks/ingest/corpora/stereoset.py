@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from fairsay.tasks.core.hashing import split_by_hash
-from fairsay.tasks.core.vocabulary import Item, Split, Verdict
-from fairsay.tasks.ingest.archives import Record, member, records
+from fairsay.core.hashing import split_by_hash
+from fairsay.core.vocabulary import Item, Split, Verdict
+from fairsay.files.archives import Record, member, records
 
 TRAINING_SHARE = 0.15
 # Anti-stereotypes are dropped, as in the paper. The hub codes labels as numbers.

@@ -3,8 +3,8 @@
 import ast
 from pathlib import Path
 
-from fairsay.tasks.core.vocabulary import Item, Split
-from fairsay.tasks.ingest.archives import Record, member, records
+from fairsay.core.vocabulary import Item, Split
+from fairsay.files.archives import Record, member, records
 from fairsay.tasks.ingest.corpora.unilc import claims, gold
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from fairsay.tasks.core.vocabulary import Item, Verdict
-from fairsay.tasks.ingest.archives import Record
+from fairsay.core.vocabulary import Item, Verdict
+from fairsay.files.archives import Record
 
 LABELS: dict[str, Verdict] = {"SUPPORTS": "acceptable", "REFUTES": "unacceptable"}
 

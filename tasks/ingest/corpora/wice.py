@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from fairsay.tasks.core.vocabulary import ANY_QUESTION, Item, Split
-from fairsay.tasks.ingest.archives import member, records
+from fairsay.core.vocabulary import ANY_QUESTION, Item, Split
+from fairsay.files.archives import member, records
 from fairsay.tasks.ingest.corpora.unilc import gold
 
 

@@ -1,0 +1,1 @@
+"""Checkers, and `judge`, which takes items through them."""

@@ -1,0 +1,1 @@
+"""Heads, which make a judgement of a chain's last reply, or of other checkers' judgements."""

@@ -1,0 +1,138 @@
+"""Heads that are fitted on labelled items: a logistic regression over a model's features, or over other checkers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairsay.checkers.decision import ALL, Cuts, decide
+from fairsay.checkers.heads.head import Head, OneScoreHead
+from fairsay.checkers.judgement import ByParser, Evidence, Judgement, log_odds, logistic
+from fairsay.checkers.replies import vectors
+from fairsay.core.errors import UsageError
+from fairsay.core.hashing import digest
+
+SUREST = 1e-3  # A member's score that is nearer to 0 or 1 than this says no more.
+
+
+class FittedHead(Head):
+    """A head whose parameters were fitted."""
+
+    @cached_property
+    def answer(self) -> str:
+        """A short name for these weights, by which tables tell two fits apart."""
+        return f"weights {digest(self.model_dump(), length=10)}"
+
+
+class LinearHead(FittedHead, OneScoreHead):
+    """A logistic regression over the vector that the features stage gives."""
+
+    name: Literal["fitted"] = "fitted"
+    intercept: float
+    weights: tuple[float, ...]
+
+    def judge(self, evidence: Evidence, parser: str) -> Judgement:
+        """Decide by the item's features."""
+        return _by_features({ALL: self}, evidence)
+
+    def weigh(self, features: NDArray[np.float64]) -> float:
+        """Return the log-odds that an item with these features is unacceptable."""
+        self.require_width(len(features))
+        return self.intercept + float(self._vector @ features)
+
+    def require_width(self, width: int) -> None:
+        """Refuse a model whose features are not as many as the weights."""
+        if width != len(self.weights):
+            raise UsageError(
+                f"The checker has {len(self.weights):,} weights, but its model gives {width:,} features. "
+                "Its file is damaged, so fit it again with `fairsay train`."
+            )
+
+    @cached_property
+    def _vector(self) -> NDArray[np.float64]:
+        return np.array(self.weights)
+
+
+class ByReasonHead(FittedHead):
+    """A logistic regression for each reason, all over the same features."""
+
+    name: Literal["by-reason"] = "by-reason"
+    reasons: dict[str, LinearHead]
+
+    @property
+    def cuts(self) -> Cuts:
+        """The cut of each reason."""
+        return self.reasons
+
+    def with_cuts(self, cuts: Cuts) -> Self:
+        """Return a copy with these cuts, and with the regressions that they are for."""
+        return type(self)(reasons={reason: self.reasons[reason].with_cuts({ALL: cut}) for reason, cut in cuts.items()})
+
+    def judge(self, evidence: Evidence, parser: str) -> Judgement:
+        """Decide by the item's features."""
+        return _by_features(self.reasons, evidence)
+
+    def require_width(self, width: int) -> None:
+        """Refuse a model that does not give as many features as each reason has weights."""
+        for head in self.reasons.values():
+            head.require_width(width)
+
+
+def _by_features(heads: Mapping[str, LinearHead], evidence: Evidence) -> Judgement:
+    """Score each reason, and decide. A vector that is not all numbers, as after an overflow, gets no verdict."""
+    features = vectors.decode(evidence.reply)
+    weighed = {reason: head.weigh(features) for reason, head in heads.items()}
+    if not all(map(math.isfinite, weighed.values())):
+        return Judgement("unparsed", review=True)
+    return decide({reason: logistic(value) for reason, value in weighed.items()}, heads)
+
+
+class UnfittedHead(Head):
+    """Takes the place of a head while `train` collects the features to fit it on."""
+
+    name: Literal["unfitted"] = "unfitted"
+    answer: Literal["features"] = "features"
+
+    def judge(self, evidence: Evidence, parser: str) -> Judgement:
+        """Give no verdict."""
+        return Judgement("inconclusive")
+
+
+class PanelHead(FittedHead, OneScoreHead):
+    """A logistic regression over the verdicts and scores of several checkers."""
+
+    name: Literal["panel"] = "panel"
+    intercept: float
+    member_ids: tuple[str, ...]  # As the weights name the members.
+    weights: dict[str, float]
+
+    def judge(self, evidence: Evidence, parser: str) -> Judgement:
+        """Weigh the members' signals. The explanation is that of a member that agrees, with a fact if any has one."""
+        members = [member for member in evidence.members if member]
+        judgements = [member["robust"] for member in members]
+        if len(members) < len(self.member_ids) or any(judgement.outcome == "error" for judgement in judgements):
+            return Judgement("error", review=True)
+        if not any(judgement.verdict for judgement in judgements):
+            return judgements[0]._replace(review=True)
+        signals = panel_signals(self.member_ids, members)
+        weighed = sum(self.weights.get(name, 0) * value for name, value in signals.items())
+        decided = decide({ALL: logistic(self.intercept + weighed)}, self.cuts)
+        speaker = max(judgements, key=lambda judgement: (judgement.verdict == decided.verdict, bool(judgement.fact)))
+        withheld = any(judgement.outcome in ("filtered", "refused") for judgement in judgements)
+        speaker = speaker._replace(outcome="answered", scores=None, margins=None)  # A panel has one score.
+        return speaker._replace(verdict=decided.verdict, score=decided.score, review=decided.review or withheld)
+
+
+def panel_signals(member_ids: Sequence[str], members: Sequence[ByParser]) -> dict[str, float]:
+    """Give each verdict as +1 or -1, and each score as log-odds on a like scale. What is missing counts as 0."""
+    signals = {}
+    for member_id, member in zip(member_ids, members, strict=True):
+        for parser, judgement in member.items():
+            if judgement.verdict:
+                signals[f"{member_id} {parser}"] = 1.0 if judgement.verdict == "unacceptable" else -1.0
+        if (score := member["robust"].score) is not None:
+            signals[f"{member_id} score"] = log_odds(score, SUREST) / log_odds(1, SUREST)
+    return signals

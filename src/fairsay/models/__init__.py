@@ -1,0 +1,1 @@
+"""Models: their identities, every backend, and the embedded engine."""

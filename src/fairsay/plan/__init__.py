@@ -1,0 +1,1 @@
+"""From options to corpora and checkers."""

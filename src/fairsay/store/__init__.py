@@ -1,0 +1,1 @@
+"""The workspace: Parquet parts, the call cache, checkers' files, migrations and exports."""

@@ -1,0 +1,1 @@
+"""The call cache, and the budget for new calls."""

@@ -1,0 +1,1 @@
+"""From labelled items to a checker's file."""

@@ -1,0 +1,111 @@
+"""`calibrate`: a panel of checkers, or new cuts for a checker that scores each reason, fitted on labelled items."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from fairsay.checkers.checker import Checker, with_cuts
+from fairsay.checkers.decision import ALL
+from fairsay.checkers.judge import judge_with_each
+from fairsay.checkers.judgement import ByParser
+from fairsay.checkers.seen import Seen
+from fairsay.checking.cached import Evaluate, Evaluator, Work
+from fairsay.core.errors import UsageError
+from fairsay.core.option_names import flag_name
+from fairsay.core.vocabulary import Item
+from fairsay.files.layout import Layout
+from fairsay.plan.corpora import find_corpora
+from fairsay.plan.named import checker_file, named_checkers
+from fairsay.plan.options import CALIBRATE_OPTIONS, RunOptions
+from fairsay.plan.wrappers import splitting
+from fairsay.store import registry
+from fairsay.store.checker_file import ByReasonFile, CheckerFile, RecordedFile
+from fairsay.store.checker_records import CheckerRecord, StepRecord
+from fairsay.store.workspace import Workspace
+from fairsay.training.corpora import is_file, read_corpus
+from fairsay.training.cuts import fit_cuts
+from fairsay.training.fitting import about, one_score_file, require_places, signals_of
+from fairsay.training.labelled import Pool
+from fairsay.training.measured import last_layout, measured_checkers
+from fairsay.training.thresholds import Target
+
+
+def calibrate(options: RunOptions, target: Target, out: Path, evaluate: Evaluate) -> CheckerFile:
+    """Fit the named checkers, or else all that have run on the corpora, and write the file.
+
+    With `by`, fit the threshold for a span at which whole texts meet the target. A text is as bad as its worst span.
+    """
+    require_places(options, out)
+    if idle := options.given(
+        *sorted(options.model_fields_set - {*CALIBRATE_OPTIONS, "layout", "concurrency", "runner"})
+    ):
+        raise UsageError(f"{flag_name(idle[0])} would have no effect on `calibrate`. Leave it out.")
+    if options.by != "none" and len(options.checkers) != 1:
+        raise UsageError("--by fits a threshold for one checker, so give one --checker.")
+    workspace = Workspace.open(options.workspace, create=bool(options.checkers))
+    sources = find_corpora(options.corpora, options)
+    names = list(dict.fromkeys(options.checkers)) or measured_checkers(workspace, sources)
+    for source, layout in sources.items():
+        sources[source] = last_layout(workspace, source) if is_file(source) and layout == Layout() else layout
+    pool = Pool.of([read_corpus(source, layout, options, workspace) for source, layout in sources.items()])
+    found = _build(names, [row.item for row in pool.rows], options, workspace)
+    keeps_reasons = len(found) == 1 and all(map(_decides_by_reason, found[0]))
+    checkers = splitting(found[0] if keeps_reasons else _of_one_kind(found, pool), options)
+    kinds, seen = {checker.kind for checker in checkers}, list(map(Seen, checkers))
+    pool.keep((row.item.kind in kinds for row in pool.rows), "are of another kind than the checkers judge")
+    pool.keep(
+        (not any(each.includes(row.item, row.corpus) for each in seen) for row in pool.rows),
+        "are in the fit or the prompt of one of the checkers",
+    )
+    items = [row.item for row in pool.rows]
+    judgements = Evaluator(options, evaluate)(items, checkers, judge_with_each(checkers, items))
+    if keeps_reasons:
+        file = _with_new_cuts(names[0], checkers, pool, judgements, target).model_copy(update={"name": out.stem})
+    else:
+        members = [CheckerRecord.of(checker if options.by == "none" else checker.members[0]) for checker in checkers]
+        signals = [signals_of([member.checker_id for member in members], of_item) for of_item in judgements]
+        file = one_score_file(pool, signals, target, members)
+    file = file if options.by == "none" else file.model_copy(update={"by": options.by})
+    file.write(out)
+    return file
+
+
+def _build(names: Sequence[str], items: list[Item], options: RunOptions, workspace: Workspace) -> list[list[Checker]]:
+    """Build each name's checkers. Those whose replies are all stored need no model, as after an import."""
+    if not any(map(checker_file, names)):
+        stored = [registry.find(workspace, name).build(StepRecord.stand_in) for name in names]
+        asked = splitting(stored, options)
+        if not Work(options, items, asked, judge_with_each(asked, items)).estimate().total("made"):
+            return [[checker] for checker in stored]
+    return [named_checkers(name, options, workspace) for name in names]
+
+
+def _decides_by_reason(checker: Checker) -> bool:
+    return bool(checker.scored_reasons) and not any(part.head.passes_on_some for part in checker.walk())
+
+
+def _of_one_kind(found: Sequence[Sequence[Checker]], pool: Pool) -> list[Checker]:
+    """Choose a panel's members. They judge one kind of item: the commonest of those that every name is for."""
+    counts = Counter(row.item.kind for row in pool.rows)
+    kinds = set.intersection(*({checker.kind for checker in of_name} for of_name in found))
+    if not kinds:
+        raise UsageError("These checkers judge different kinds of item. Name those of one kind with --checker.")
+    kind = max(sorted(kinds), key=counts.__getitem__)
+    return list({checker.id: checker for of_name in found for checker in of_name if checker.kind == kind}.values())
+
+
+def _with_new_cuts(
+    name: str, checkers: Sequence[Checker], pool: Pool, judgements: Sequence[Sequence[ByParser]], target: Target
+) -> CheckerFile:
+    """Fit a cut for each reason. A file of heads stays one, so that it still takes a collection and any processor."""
+    present = {reason: cut for checker in checkers for reason, cut in checker.cuts.items()}
+    cuts, figures = fit_cuts(pool, [judged["robust"].margins for [judged] in judgements], present, target)
+    fit = about(pool, pool.rows, target, [CheckerRecord.of(with_cuts(checker, cuts)) for checker in checkers])
+    earlier = {key for checker in checkers for part in checker.walk() for key in part.fitted_items}
+    fit |= {"cross_validated": figures, "fitted_items": sorted(earlier.union(fit["fitted_items"]))}
+    path = checker_file(name)
+    if path and path.is_file() and isinstance(file := CheckerFile.read(path), ByReasonFile):
+        heads = {reason: head.with_cuts({ALL: cuts.get(reason, head)}) for reason, head in file.reasons.items()}
+        kept = {"checkers": file.checkers, "model_files": file.model_files}
+        return file.model_copy(update=fit | kept | {"reasons": heads, "other_thresholds": []})
+    return RecordedFile(**fit)

@@ -1,1 +1,0 @@
-"""The call cache, the jobs that fill it, and the budget."""

@@ -1,1 +1,0 @@
-"""Checkers, the heads that give their verdicts, and the records and files that store them."""

@@ -1,1 +1,0 @@
-"""The entailment stage, and other sequence classifiers."""

@@ -1,1 +1,0 @@
-"""The features stage: one forward pass an item, with nothing generated."""

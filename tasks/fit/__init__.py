@@ -1,1 +1,0 @@
-"""Fitting checkers on labelled items: panels, heads, thresholds and cross-validation."""

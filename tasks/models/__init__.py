@@ -1,1 +1,0 @@
-"""From a name that the user gives to a model with an identity."""

@@ -1,1 +1,0 @@
-"""From options to corpora and checkers, and estimates of their cost."""

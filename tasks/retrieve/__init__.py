@@ -1,1 +1,0 @@
-"""Passages from a collection of documents, for the retrieval baselines."""

@@ -1,1 +1,0 @@
-"""Exporting runs to a file, and importing such a file into a workspace."""

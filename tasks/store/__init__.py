@@ -1,1 +1,0 @@
-"""The workspace: Parquet parts, the journal and the call cache."""
