@@ -73,6 +73,12 @@ def test_each_reason_gets_a_threshold_of_its_own_and_one_without_labels_still_fl
     assert decide({"false": 0.01, "hateful": 0.5, "rare": 0.99}, cuts).reason == "rare"
 
 
+def test_a_threshold_is_not_lowered_for_a_reason_that_no_text_has():
+    shy = [(item, scores | {"hateful": scores["hateful"] / 100}) for item, scores in drawn(400, 0)]
+    cuts, _ = fitted(Target(false_positive_rate=0.3), shy)
+    assert (cuts["false"].threshold < 0.1, cuts["rare"].threshold) == (True, 0.5)
+
+
 def test_labels_that_point_the_other_way_are_refused():
     flipped = [(item, {name: 1 - score for name, score in scores.items()}) for item, scores in drawn(200, 0)]
     with pytest.raises(fairsay.UsageError, match="which way"):

@@ -42,7 +42,7 @@ class _Scale(NamedTuple):
 
 
 def fit_cuts(pool: Pool, margins: Sequence[Margins | None], present: Cuts, target: Target) -> tuple[Cuts, list[Figure]]:
-    """Return the cut of each reason that these items are scored for, and the cross-validated figures."""
+    """Return each reason's cut, and the cross-validated figures."""
     scored = [(row, found) for row, found in zip(pool.rows, margins, strict=True) if found]
     pool.keep(margins, "got no verdict from the checker")
     reasons = [reason for reason in present if any(reason in found for _, found in scored)]
@@ -57,11 +57,12 @@ def fit_cuts(pool: Pool, margins: Sequence[Margins | None], present: Cuts, targe
         raise UsageError(
             "This checker scores the acceptable items higher than the others. Check which way the labels point."
         )
-    cuts = {}
-    for reason, intercept in zip(reasons, scale.intercepts, strict=True):
+    cuts = dict(present)
+    for reason, intercept, has_fault in zip(reasons, scale.intercepts, (labels == 1).any(axis=0), strict=True):
         ends = ((log_odds(end) - intercept) / scale.slope for end in (line.threshold, *line.review_between))
         threshold, low, high = (logistic(log_odds(present[reason].threshold) + margin) for margin in ends)
-        cuts[reason] = Cut(threshold=threshold, review_between=(low, high))
+        lowest = 0 if has_fault else present[reason].threshold  # Only its own faults can speak for flagging more.
+        cuts[reason] = Cut(threshold=threshold, review_between=(low, high)).moved_to(max(threshold, lowest))
     return cuts, figures
 
 
