@@ -148,7 +148,7 @@ def find_model(name: str, options: RunOptions, workspace: Workspace) -> Model:
 
 def language_model(checker: Checker) -> Model | None:
     """Return the whole of the first language model that a checker asks, or takes features from."""
-    for step in (step for step in checker.steps):
+    for step in checker.steps:
         if step.stage in GENERATION or "layer" in step.model.facts:
             facts = {name: fact for name, fact in step.model.facts.items() if name not in DEPTH_FACTS}
             return replace(step.model, facts=facts)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from fairsay.checkers.checker import Checker, with_thresholds
+from fairsay.checkers.decision import ALL
 from fairsay.core.errors import UsageError, unknown
 from fairsay.core.vocabulary import FALSE, UNSUPPORTED
 from fairsay.plan.options import RunOptions
@@ -19,7 +20,7 @@ def with_chosen_thresholds(checkers: Sequence[Checker], options: RunOptions) -> 
 
 def require_use(options: RunOptions, checkers: Sequence[Checker]) -> None:
     """Refuse a reason in the options that the checkers of the texts at hand do not score."""
-    if idle := {*options.only, *chosen_thresholds(options)} - {"", *_known_reasons(checkers)}:
+    if idle := {*options.only, *chosen_thresholds(options)} - {ALL, *_known_reasons(checkers)}:
         cause = "none of these texts has a source" if UNSUPPORTED in idle else "these texts are not checked for it"
         raise UsageError(f"--only or --threshold names {min(idle)}, but {cause}. Leave that reason out.")
 
@@ -47,7 +48,7 @@ def chosen_thresholds(options: RunOptions) -> dict[str, float]:
 
 def require_reasons(options: RunOptions, scored: Sequence[str]) -> None:
     """Refuse a reason in the options that is not among those scored, or that has a threshold and does not count."""
-    with_threshold = chosen_thresholds(options).keys() - {""}
+    with_threshold = chosen_thresholds(options).keys() - {ALL}
     for reason in sorted({*options.only, *with_threshold} - set(scored)):
         if not scored:
             raise UsageError(

@@ -24,6 +24,8 @@ def build(model: Model) -> Backend:
 
 def load(model: Model, runner: Runner = "local") -> Generate:
     """Return a model's `generate`, and load the model unless the process has kept it."""
-    if model.spec.backend not in _WRITERS:  # A search, a rule or a file of predictions costs less than sending it.
+    if model.spec.backend == "bm25":  # A search must not take the place of the model that reads its passages.
         return build(model).generate
+    if model.spec.backend not in _WRITERS:  # A rule or a file of predictions costs less than sending it.
+        runner = "local"
     return resident(model, build, runner=runner, role="writer" if name_of(model) in _WRITERS else "reader")
