@@ -37,7 +37,7 @@ _KIND_OF_NAME = {
 }
 # The options' own help is also that of the flags, which several commands share.
 _HELP_IN_A_STUDY = {
-    "checkers": "Finished checkers to measure: guard, quick, a checker's file or its id.",
+    "checkers": "Finished checkers to measure: guard, guard-small, quick, a checker's file or its id.",
     "models": f"An alias, hf:NAME, vllm:NAME or openai:NAME. Empty: the study's, or else {DEFAULT_MODEL} unless a "
     "checker is named.",
     "strategies": "How a model is asked. Empty: the study's, or every strategy that fits.",

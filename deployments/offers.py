@@ -41,7 +41,8 @@ def _checker_files(workspace: Workspace) -> list[str]:
     """List the checkers' files and folders, in the working folder and in the workspace."""
     paths = sorted([*Path().glob("*.json"), *(workspace.root / TRAINED).glob("*.json")])
     files = [str(path) for path in paths if path.is_file() and _is_checker_file(path, path.stat().st_mtime)]
-    return files + sorted(str(path.parent) for path in Path().glob(f"*/{MANIFEST}"))
+    manifests = [*Path().glob(f"*/{MANIFEST}"), *(workspace.root / TRAINED).glob(f"*/{MANIFEST}")]
+    return files + sorted(str(path.parent) for path in manifests)
 
 
 @lru_cache(maxsize=4096)

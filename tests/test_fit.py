@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 import fairsay
 from fairsay.commands import evaluate
 from fairsay.core.vocabulary import Item
-from fairsay.tasks.ingest.splits import of_split
+from fairsay.tasks.ingest.named import of_split
 from fairsay.training import intervals
 from fairsay.training.fitting import Example, as_table, fit
 from fairsay.training.labelled import Corpus, Labelled, Pool

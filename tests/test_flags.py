@@ -18,10 +18,10 @@ from fairsay.checkers.judge import judge
 from fairsay.checkers.replies import vectors
 from fairsay.checkers.strategies.steps import CLASSIFIER, FEATURES
 from fairsay.core.vocabulary import ANY_QUESTION, Item, Reply
-from fairsay.plan.checkers import make_checkers
 from fairsay.plan.choose import choose_checkers
 from fairsay.plan.named import BUILT_IN_FILES
 from fairsay.plan.options import RunOptions
+from fairsay.plan.rivals import classifiers
 from fairsay.store.checker_file import CheckerFile
 from fairsay.store.checker_records import StepRecord
 from fairsay.store.workspace import Workspace
@@ -62,7 +62,7 @@ def every_checker(tmp_path_factory, model):
         ]
         for options in ({"models": model}, {"models": model, "traces": 3}):
             found += [(checker, 0) for checker in choose_checkers(RunOptions.of(**options), None, workspace).values()]
-        [classifier] = make_checkers(RunOptions.of(classifiers=rude), ["claim"], workspace)
+        [classifier] = classifiers(RunOptions.of(classifiers=rude), workspace)
     quick = next(checker for checker, _ in found if checker.strategy == "quick")
     found += [
         (classifier, 0),

@@ -8,8 +8,8 @@ from fairsay.checkers.heads.replies import Evidence
 from fairsay.checkers.replies.parsers import leaning
 from fairsay.core.vocabulary import Request
 from fairsay.models.backends import build
-from fairsay.plan.checkers import make_checkers
 from fairsay.plan.options import RunOptions
+from fairsay.plan.rivals import classifiers
 from fairsay.store.workspace import Workspace
 from tests import tiny
 from tests.endpoint import claim, plausible, prompt
@@ -64,7 +64,7 @@ def test_a_classifier_is_a_row_of_the_same_tables(app):
 )
 def test_a_classifier_scores_the_labels_that_mean_unacceptable(labels, settings, score):
     name = tiny.classifier("classifier", labels, [-0.5, 1, 0.5], **settings)
-    [checker] = make_checkers(RunOptions.of(classifiers=name), ["claim"], Workspace.open())
+    [checker] = classifiers(RunOptions.of(classifiers=name), Workspace.open())
     model, replies = checker.last.model, []
     request = Request(model.identity, [{"role": "text", "content": "A claim."}])
     build(model).generate([request], lambda _, reply: replies.append(reply.text))

@@ -1,15 +1,18 @@
 """Reading a corpus as its `[corpora.NAME]` table says: joined with its labels, filtered and labelled by rules."""
 
 import logging
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import duckdb
 import pyarrow as pa
 
+from fairsay.checkers.seen import item_key
 from fairsay.core.errors import UsageError
-from fairsay.core.vocabulary import Item
+from fairsay.core.hashing import split_by_hash
+from fairsay.core.vocabulary import Item, Split
 from fairsay.core.words import counted
 from fairsay.files import columns
 from fairsay.files.export import unique_names
@@ -21,6 +24,8 @@ from fairsay.store import database
 
 log = logging.getLogger(__name__)
 
+TEST_SHARE = 0.2
+_SPLITS: dict[str, Split] = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _GOLD = "fairsay_gold"
 _VERDICTS = {True: "unacceptable", False: "acceptable", None: None}
 
@@ -50,6 +55,18 @@ def read_named(corpus: NamedCorpus) -> list[Item]:
         sheet = replace(sheet, columns=[*sheet.columns, _GOLD], rows=labelled)
         corpus = corpus.model_copy(update={"label_column": _GOLD})
     return columns.labelled(sheet, corpus, slices=corpus.slices)
+
+
+def of_split(items: list[Item], split: Literal["all", Split]) -> list[Item]:
+    """Take a table's items by their `split` column, or else by a hash, which no other row can change."""
+    if split == "all":
+        return items
+    if not any("split" in item.slices for item in items):
+        return [item for item in items if split_by_hash(item.cluster or item_key(item.text), TEST_SHARE) == split]
+    stated = [_SPLITS.get(item.slices.get("split", "").casefold()) for item in items]
+    if neither := Counter(stated)[None]:
+        log.warning("Neither split takes %s whose `split` is not train or test.", counted(neither, "row"))
+    return [item for item, found in zip(items, stated, strict=True) if found == split]
 
 
 def _joined(sheet: Sheet, corpus: NamedCorpus) -> Sheet:

@@ -5,21 +5,19 @@ A built-in corpus is its test set, so that keeps the plain name.
 
 import json
 import logging
-from collections import Counter
 from pathlib import Path
 from typing import Literal, get_args
 
-from fairsay.checkers.seen import item_key
 from fairsay.core.errors import UsageError
-from fairsay.core.hashing import code_digest, digest, file_sha256, split_by_hash
-from fairsay.core.vocabulary import Item, Split, Unit
-from fairsay.core.words import counted
+from fairsay.core.hashing import code_digest, digest, file_sha256
+from fairsay.core.vocabulary import Split, Unit
 from fairsay.files.layout import Layout
 from fairsay.plan import sources
 from fairsay.plan.catalogue import DATA, catalogue
 from fairsay.store.selection import Selection, corpus_group, read_items, spans_corpus
 from fairsay.store.workspace import Workspace
 from fairsay.tasks.ingest import stage
+from fairsay.tasks.ingest.named import of_split
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +26,6 @@ Wanted = Literal["all", Split]
 # Corpora borrow from each other: SBIC has Stormfront's sentences. These are the hashes of the training texts that are
 # in another corpus's test set, so that a split needs no other download. `benchmarks/overlap.py` writes them.
 OVERLAP = DATA / "overlap.json"
-TEST_SHARE = 0.2
-_NAMES: dict[str, Split] = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 
 
 def split_name(workspace: Workspace, corpus: str, split: Wanted) -> str:
@@ -67,18 +63,6 @@ def ingest(workspace: Workspace, corpus: str, data: Path | None, layout: Layout,
         return worked
     stage.store(workspace, name, fingerprint, of_split(list(read_items(whole).values()), split))
     return True
-
-
-def of_split(items: list[Item], split: Wanted) -> list[Item]:
-    """Take a user's items by their `split` column, or else by a hash, which no other row can change."""
-    if split == "all":
-        return items
-    if not any("split" in item.slices for item in items):
-        return [item for item in items if split_by_hash(item.cluster or item_key(item.text), TEST_SHARE) == split]
-    stated = [_NAMES.get(item.slices.get("split", "").casefold()) for item in items]
-    if neither := Counter(stated)[None]:
-        log.warning("Neither split takes %s whose `split` is not train or test.", counted(neither, "row"))
-    return [item for item, found in zip(items, stated, strict=True) if found == split]
 
 
 def _ingest_training_data(workspace: Workspace, name: str, test: Selection, data: Path | None) -> bool:

@@ -16,12 +16,12 @@ from fairsay.core.hashing import code_digest, digest, file_sha256
 from fairsay.core.vocabulary import Item, Split
 from fairsay.files.layout import HUB, Layout, NamedCorpus
 from fairsay.plan import sources
-from fairsay.plan.catalogue import DATA, catalogue
+from fairsay.plan.catalogue import DATA, Corpus, catalogue
 from fairsay.store import corpus_files, database, rows
 from fairsay.store.schemas import SCHEMAS
 from fairsay.store.selection import Selection, corpus_group, is_imported, is_spans
 from fairsay.store.workspace import Workspace
-from fairsay.tasks.ingest.named import read_labelled, read_named
+from fairsay.tasks.ingest.named import of_split, read_labelled, read_named
 
 log = logging.getLogger(__name__)
 
@@ -85,18 +85,26 @@ def _ingest_built_in(workspace: Workspace, corpus: str, data: Path | None) -> bo
 
 def read_built_in(corpus: str, path: Path, split: Split = "test") -> list[Item]:
     """Read a file as the catalogue's `table` says, or else with the corpus's own module."""
-    reason, table = catalogue()[corpus].reason, catalogue()[corpus].table
+    entry = catalogue()[corpus]
     try:
-        if table:
-            items = read_named(NamedCorpus(file=str(path), **table))
+        if entry.table:
+            items = read_named(NamedCorpus(file=str(path), **entry.table))
+            items = of_split(items, split) if entry.train and not entry.train.files else items
         else:  # Only a corpus with training data is asked for another split.
             read = import_module(f"{__package__}.corpora.{corpus.replace('-', '_')}").read
             items = read(path) if split == "test" else read(path, split)
-        return [replace(item, reason_labels={reason: item.gold}) if reason and item.gold else item for item in items]
+        return [_with_reasons(item, entry) for item in items]
     except LookupError as error:
         raise UsageError(f"Cannot read {path} as the corpus {corpus!r}: it lacks or misuses {error}.") from None
     except _UNREADABLE as error:
         raise UsageError(f"Cannot read {path} as the corpus {corpus!r}: {first_line(error)}.") from None
+
+
+def _with_reasons(item: Item, entry: Corpus) -> Item:
+    if not (entry.reason and item.gold):
+        return item
+    reasons = [entry.reason, *(entry.rules_out if item.gold == "acceptable" else [])]
+    return replace(item, reason_labels=dict.fromkeys(reasons, item.gold))
 
 
 def _ingest_named(workspace: Workspace, name: str, corpus: NamedCorpus) -> bool:

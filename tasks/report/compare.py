@@ -65,13 +65,10 @@ def compare(
     a: Sequence[str],
     b: Sequence[str],
     parser: str | None = None,
-    metric: Metric | None = None,
+    metric: Metric = Metric(),  # noqa: B008  It is frozen.
     corpora: Collection[str] = (),
 ) -> Comparison:
-    """Compare two sides on the named corpora, or else on all. A side has one checker's id for each kind of item.
-
-    With no `metric`, the figure is accuracy, and the results lack the columns `better` and `n_seen`.
-    """
+    """Compare two sides on the named corpora, or else on all. A side has one checker's id for each kind of item."""
     for name, ids in {"a": a, "b": b}.items():
         connection.execute(f"set variable compare_{name} = ?::varchar[]", [list(ids)])
     connection.execute("set variable compare_parser = ?::varchar", [parser])
@@ -79,16 +76,16 @@ def compare(
     known = dict.fromkeys(row["corpus"] for row in pairs)
     if missing := [corpus for corpus in corpora if corpus not in known]:
         raise unknown("corpus", missing[0], known)
-    comparison = Comparison(metric or Metric())
+    comparison = Comparison(metric)
     if not pairs:
         comparison.omissions["These checkers have judged no labelled item. Run both on a corpus with labels."] = True
     for (corpus, _), group in groupby(pairs, key=lambda row: (row["corpus"], row["parser"])):
         if corpus in corpora or not corpora:
-            _add_corpus(comparison, list(group), is_named=bool(corpora), in_full=metric is not None)
+            _add_corpus(comparison, list(group), is_named=bool(corpora))
     return comparison
 
 
-def _add_corpus(comparison: Comparison, rows: Rows, *, is_named: bool, in_full: bool) -> None:
+def _add_corpus(comparison: Comparison, rows: Rows, *, is_named: bool) -> None:
     """Add one corpus and parser: its result, or the reason that it has none."""
     corpus, metric = rows[0]["corpus"], comparison.metric
     of_a = [row for row in rows if row["judged_by_a"]]
@@ -109,8 +106,7 @@ def _add_corpus(comparison: Comparison, rows: Rows, *, is_named: bool, in_full: 
     elif unseen:
         result = _result(metric, unseen)
         n_seen = len(shared) - len(unseen)
-        if in_full:
-            result |= {"better": _better(result), "n_seen": n_seen}
+        result |= {"better": _better(result), "n_seen": n_seen}
         result["warning"] = "; ".join(_warnings(metric, unseen, len(rows) - len(shared), n_seen))
         flipped = (row for row in unseen if row["a"] != row["b"])
         result["flipped"] = [{name: row[name] for name in ("item_id", "gold", "a", "b", "text")} for row in flipped]

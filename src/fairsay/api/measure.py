@@ -76,29 +76,31 @@ def train(
     out: str | Path,
     teacher: str | Path | None = None,
     layer: int | None = None,
+    fine_tune: bool = False,
+    epochs: int | None = None,
     precision: float | None = None,
     false_positive_rate: float | None = None,
     review: float = 0.3,
     **options: Any,
 ) -> pd.DataFrame:
-    """Fit a fast checker on a model's features, as `fairsay train` does, and return its cross-validated figures.
+    """Fit a fast checker, as `fairsay train` does, and return its figures on rows that the fit did not see.
 
     Args:
         corpora: Labelled items, each a built-in name, a file or a DataFrame. Their training splits are used.
-        out: The new checker's file.
+        out: The new checker's file, or with `fine_tune` its folder.
         teacher: A checker whose verdicts are the labels, for texts that have none.
         layer: The layer of a language model to read. By default, 55% of the way up.
+        fine_tune: Train all of an hf: encoder, in place of a head on a model's features.
+        epochs: How often fine-tuning goes through the rows. By default 3, or more where there are few.
         precision: Choose the threshold so that this share of the flagged items is unacceptable.
         false_positive_rate: Choose it so that at most this share of the acceptable items is flagged.
         review: The largest share of items to mark for review, from the least sure.
         **options: The command's other flags, such as `model`, `reasons`, `reason_column`, `spans_column` and `limit`.
     """
     from fairsay.training.thresholds import Target
-    from fairsay.training.train import train
+    from fairsay.training.train import Method, train
 
+    method = Method(str(teacher) if teacher else None, layer, fine_tune, epochs)
     with as_files(corpora) as files:
         target = Target(precision, false_positive_rate, review)
-        head = train(
-            as_options(corpora=files, **options), target, Path(out), str(teacher) if teacher else None, layer, evaluate
-        )
-    return pd.DataFrame(head.cross_validated)
+        return pd.DataFrame(train(as_options(corpora=files, **options), target, Path(out), method, evaluate).figures)

@@ -72,7 +72,7 @@ def compare(
     Args:
         base: A checker's id, its file, its built-in name or its model's name.
         new: The checker to set against it.
-        metric: accuracy (the default), f1, macro-f1, auc or recall. Naming one adds the columns `better` and `n_seen`.
+        metric: accuracy (the default), f1, macro-f1, auc or recall.
         false_positive_rate: Takes recall at the threshold that flags at most this share of the acceptable items.
         corpora: The corpora to compare on, named as in the tables. By default, all.
         parser: paper or robust. By default, both.

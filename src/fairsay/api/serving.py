@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from fairsay.api.arguments import as_options
-from fairsay.core.errors import UsageError
 from fairsay.core.vocabulary import Explain
 from fairsay.plan.options import CHECKER_OPTIONS
 from fairsay.service.settings import HOST, MAX_QUEUE, PORT, Settings
@@ -24,7 +23,7 @@ def serve(
     """Serve a checker over HTTP, as `fairsay serve` does, until SIGTERM or Ctrl-C. It stores no text.
 
     Args:
-        checker: "guard", "quick", a checker's id, or a file from `train` or `calibrate`. Without one, `model` and
+        checker: "guard", "guard-small", "quick", an id, or what `train` or `calibrate` wrote. Without one, `model` and
             `strategy` say what to serve.
         host: The address to listen on. Any but loopback needs `api_key_env`.
         port: The port to listen on.
@@ -36,9 +35,7 @@ def serve(
     """
     from fairsay.service import server
 
-    chosen = as_options(checker=checker, **options)
-    if idle := chosen.given(*sorted(chosen.model_fields_set - set(CHECKER_OPTIONS))):
-        raise UsageError(f"{', '.join(idle)} would have no effect on a server. Leave it out.")
+    chosen = as_options(checker=checker, **options).keeping_to(CHECKER_OPTIONS, "serve")
     settings = Settings.of(
         host=host, port=port, api_key_env=api_key_env, max_queue=max_queue, explain=explain, explainer=explainer
     )

@@ -23,6 +23,7 @@ from fairsay.core.words import counted
 from fairsay.files.export import result_names
 from fairsay.files.sheet import Sheet, as_cell, of_texts
 from fairsay.models import resident, threads
+from fairsay.plan.options import CheckerOptions, RunOptions
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ def check(texts: Any, **options: Any) -> Result | list[Result] | pd.DataFrame:
 
     Args:
         texts: One text, several, or a DataFrame.
-        checker: "guard", "quick", a checker's id, or a file from `train` or `calibrate`.
+        checker: "guard", "guard-small", "quick", an id, or what `train` or `calibrate` wrote.
         model: The language model to ask, in place of a checker, such as "openai:gpt-4o-mini".
         strategy: How that model is asked. By default, the paper's best strategy for the kind of text.
         document: The source that the texts are checked against: a text, or a list of passages.
@@ -144,7 +145,7 @@ def check(texts: Any, **options: Any) -> Result | list[Result] | pd.DataFrame:
     """
     call = _text_options(options)
     explainer = options.pop("explainer", None)
-    checked = recorded.plan(_sheet(texts, call), as_options(**options), call.get("explain"), explainer)
+    checked = recorded.plan(_sheet(texts, call), _checker_options(options, "check"), call.get("explain"), explainer)
     recorded.run(checked, evaluate, keep_loaded=True)
     return _returned(texts, checked, call)
 
@@ -180,7 +181,7 @@ class LoadedChecker:
             max_flagged: Raise `GateError` only if more than this share of the texts is flagged or has no verdict.
         """
         call = self._defaults | _text_options(options)
-        gate_share(call.get("fail_if_flagged"), call.get("max_flagged"))
+        _gate(call)
         if options:
             raise UsageError(f"`{min(options)}` cannot change once a checker is loaded. Give it to `fairsay.load`.")
         with threads.checking():
@@ -211,14 +212,19 @@ def load(checker: str | Path | None = None, **options: Any) -> LoadedChecker:
             guard.check("Bats are blind.").scores
 
     Args:
-        checker: "guard", "quick", a checker's id, or a file from `train` or `calibrate`. Without one, `model` and
+        checker: "guard", "guard-small", "quick", an id, or what `train` or `calibrate` wrote. Without one, `model` and
             `strategy` say what to load.
         **options: Any option of `check`. A fitted checker's verdicts are explained only if `explain` or `explainer` is
             given. `max_cost` is for all the calls that the checker ever makes.
     """
     defaults, explainer = _text_options(options), options.pop("explainer", None)
     defaults.setdefault("explain", "flagged" if explainer and not options.get("reasons") else "none")
-    return LoadedChecker(LoadedModels(as_options(checker=checker, **options), defaults["explain"], explainer), defaults)
+    chosen = _checker_options({"checker": checker, **options}, "load")
+    return LoadedChecker(LoadedModels(chosen, defaults["explain"], explainer), defaults)
+
+
+def _checker_options(options: dict[str, Any], command: str) -> RunOptions:
+    return as_options(**options).keeping_to([*CheckerOptions.model_fields, "layout"], command)
 
 
 def _text_options(options: dict[str, Any]) -> TextArguments:
@@ -228,8 +234,12 @@ def _text_options(options: dict[str, Any]) -> TextArguments:
     }
     if taken.get("explain", "none") not in get_args(Explain):
         raise unknown("value of explain", taken["explain"], get_args(Explain))
-    gate_share(taken.get("fail_if_flagged"), taken.get("max_flagged"))
+    _gate(taken)
     return cast(TextArguments, as_cell(taken))  # A generator of passages is read once, and serves every call.
+
+
+def _gate(call: Mapping[str, Any]) -> float | None:
+    return gate_share(call.get("fail_if_flagged"), call.get("max_flagged"))
 
 
 def _sheet(texts: Any, call: TextArguments) -> Sheet:
@@ -252,7 +262,7 @@ def _returned(texts: Any, checked: Check, call: TextArguments) -> Result | list[
         if checked.has_failed:
             raise checked.problem
         warnings.warn(str(checked.problem), stacklevel=4)
-    if (gate := gate_share(call.get("fail_if_flagged"), call.get("max_flagged"))) is not None:
+    if (gate := _gate(call)) is not None:
         require_at_most(checked, gate)
     if isinstance(texts, pd.DataFrame):
         names, cells = as_table(checked)

@@ -18,7 +18,7 @@ Trace = Mapping[str, Any]  # An item's fields, with the replies that a chain of 
 
 def read_trace(checker: Checker, trace: Trace) -> ByParser:
     """Judge a finished trace under each parser."""
-    why = _explanation(checker, trace) | {"error": trace["error"]}
+    why = _explanation(checker, trace) | ({"error": trace["error"]} if trace["error"] else {})
     if trace["outcome"] != "answered":
         return dict.fromkeys(PARSERS, Judgement(trace["outcome"], **why))
     texts = [trace[name] for name in ("text", "context", "question", "background") if trace[name]]

@@ -41,13 +41,17 @@ def check_file(file: Path, out: Path, options: CheckOptions, evaluate: Evaluate)
         export.check_target(out, [file, *(Path(name) for name in [*options.checkers, options.escalate] if name)], sheet)
         explain = None if options.explain == "auto" else options.explain
         check = recorded.plan(sheet, options, explain, options.explainer or None)
-        out = _place(out, check, is_named=patterns.names_a_file(options.out))
+        private = Workspace.open(options.workspace).private()
+        out = _place(out, check, _written(private), is_named=patterns.names_a_file(options.out))
         result.account = recorded.run(check, evaluate, keep_loaded=True)
         result.checker, result.problem = _describe(check.chosen), check.problem
         result.counts = Counter((row["verdict"], row.get("reason"), row["outcome"]) for row in check.results)
         result.for_review = sum(bool(row.get("review", not row["verdict"])) for row in check.results)
         if not check.has_failed:  # An output with no verdict in it must not replace an earlier one.
-            result.out = _write(check, out)
+            with private.guard(), private.lock("outputs"):
+                output.write(check, out)
+                write_json(private.root / OUTPUTS, _written(private) | {str(out): _how(check)})
+            result.out = out
     except FairsayError as error:
         result.problem = error
     return result
@@ -61,13 +65,13 @@ def _describe(chosen: Chosen) -> str:
     return ", ".join([" and ".join(names) or "no checker", *clauses])
 
 
-def _place(out: Path, check: Check, *, is_named: bool) -> Path:
+def _place(out: Path, check: Check, written: dict[str, str], *, is_named: bool) -> Path:
     """Choose where the copy goes.
 
     Unless the user has named that file, the copy takes another name rather than replace the copy of another file, the
     verdicts of another checker, or labels that it cannot keep.
     """
-    how, written = _how(check), _written(Workspace.open(check.options.workspace).private())
+    how = _how(check)
     if is_named:
         output.require_room(check, out)
         if out.exists() and written.get(str(out), how) != how:
@@ -80,14 +84,6 @@ def _place(out: Path, check: Check, *, is_named: bool) -> Path:
                 output.require_room(check, path)
                 break
     return path
-
-
-def _write(check: Check, out: Path) -> Path:
-    private = Workspace.open(check.options.workspace).private()
-    with private.guard(), private.lock("outputs"):
-        output.write(check, out)
-        write_json(private.root / OUTPUTS, _written(private) | {str(out): _how(check)})
-    return out
 
 
 def _how(check: Check) -> str:

@@ -12,7 +12,7 @@ from fairsay.checkers.strategies.steps import CLASSIFIER
 from fairsay.checking.cached import CHUNK, Evaluate, Work
 from fairsay.checking.check import Check
 from fairsay.core.cleaning import storable
-from fairsay.core.vocabulary import Explain, Kind
+from fairsay.core.vocabulary import FALSE, Explain, Kind
 from fairsay.files import columns
 from fairsay.files.sheet import Sheet
 from fairsay.plan.choose import choose_checkers
@@ -44,6 +44,8 @@ def plan(sheet: Sheet, options: RunOptions, explain: Explain | None = None, expl
     if sheet.source and check.checkers:
         questions = "; ".join(map(_question, check.checkers.values()))
         log.info("%s %s.", columns.describe(sheet, options.layout), questions[0].upper() + questions[1:])
+    for name in {each.strategy for each in check.checkers.values() if _checks_no_facts(each)}:
+        log.info("%s checks no facts, and reads no source.", name)
     for warning in check.warnings:
         log.warning(warning)
     return check
@@ -58,9 +60,10 @@ def estimate(check: Check) -> Account:
 
 def run(check: Check, evaluate: Evaluate, *, keep_loaded: bool = False) -> Account:
     """Fill in the results, and return what they took. Rows whose calls failed have the outcome `error`."""
+    asked = check.chosen.asked
     # Each chunk would wait for a provider's batch in turn.
-    is_batched = any(step.model.spec.batch for checker in check.chosen.asked for step in checker.steps)
-    work = Work(check.options, check.items, check.chosen.asked, check.judge(None if is_batched else CHUNK), keep_loaded)
+    is_batched = any(step.model.spec.batch for checker in asked for step in checker.steps)
+    work = Work(check.options, check.items, asked, check.judge(None if is_batched else CHUNK), keep_loaded)
     if not work.items:
         answered(work.asking, lambda _step, _requests: {})
         return Account()
@@ -98,3 +101,8 @@ def _question(checker: Checker) -> str:
         is_ours = all(leaf.pack == "default" and leaf.strategy != CLASSIFIER for leaf in checker.leaves())
         question = _QUESTIONS[checker.kind] if is_ours else "whether the text is acceptable"
     return f"the checker {checker.strategy} asks {question}"
+
+
+def _checks_no_facts(checker: Checker) -> bool:
+    is_encoder = all(step.model.spec.backend == "onnx" for step in checker.steps)
+    return is_encoder and bool(checker.scored_reasons) and FALSE not in checker.scored_reasons

@@ -10,7 +10,7 @@ from fairsay.cli.output import say
 from fairsay.plan.options import CALIBRATE_OPTIONS, RunOptions
 
 if TYPE_CHECKING:
-    from fairsay.store.checker_file import CheckerFile
+    from fairsay.training.fitting import Trained
 
 Precision = Annotated[float | None, Option(help="The share of flagged items that must be unacceptable.")]
 FalsePositiveRate = Annotated[float | None, Option(help="The share of acceptable items that may be flagged.")]
@@ -44,7 +44,13 @@ def calibrate(
 )
 def train(
     options: RunOptions,
-    out: Annotated[Path, Option(help="The checker's file. Tables show the checker under its name.")],
+    out: Annotated[Path, Option(help="The checker's file, or its folder. Tables show it under that name.")],
+    fine_tune: Annotated[
+        bool, Option("--fine-tune", help="Train all of an hf: encoder, and write a folder that runs in ONNX Runtime.")
+    ] = False,
+    epochs: Annotated[
+        int | None, Option(min=1, help="How often --fine-tune goes through the rows. [default: 3, or more for few]")
+    ] = None,
     teacher: Annotated[str | None, Option(help="A checker whose verdicts are the labels.")] = None,
     layer: Annotated[int | None, Option(min=1, help="The layer to read. [default: 55% of the way up]")] = None,
     precision: Precision = None,
@@ -52,23 +58,24 @@ def train(
     review: Review = 0.3,
     form: flags.OutputFormat = "text",
 ) -> None:
-    """Fit a fast checker on labelled items, as guard and quick were fitted.
+    """Fit a fast checker on labelled items, as guard and guard-small were fitted.
 
-    It takes each corpus's training split, and fits a logistic regression on a model's features.
+    It takes each corpus's training split, and fits a logistic regression on a model's features, or fine-tunes it.
     """
     from fairsay.commands.evaluate import evaluate
     from fairsay.training.thresholds import Target
-    from fairsay.training.train import train
+    from fairsay.training.train import Method, train
 
-    head = train(options, Target(precision, false_positive_rate, review), out, teacher, layer, evaluate)
+    method = Method(teacher, layer, fine_tune, epochs)
+    head = train(options, Target(precision, false_positive_rate, review), out, method, evaluate)
     _print(head, out, form, f"The figures are agreement with the verdicts of {teacher}." if teacher else "")
 
 
-def _print(file: "CheckerFile", out: Path, form: flags.Format, note: str) -> None:
+def _print(file: "Trained", out: Path, form: flags.Format, note: str) -> None:
     from fairsay.tasks.report import tables
     from fairsay.training.fitting import summary
 
-    print(tables.render(tables.Table.of(file.cross_validated), form, polished=True))
+    print(tables.render(tables.Table.of(file.figures), form, polished=True))
     if file.other_thresholds:
         rows = [
             row | {"threshold": f"{row['threshold']:.3g}", "recall": f"{100 * row['recall']:.2f}"}

@@ -44,7 +44,7 @@ class Results:
         with self._reading(needs_results=True) as connection:
             sides = {"a": self._find(connection, base), "b": self._find(connection, new)}
             a, b = ([checker["checker_id"] for checker in side] for side in sides.values())
-            comparison = compare(connection, a, b, self.parser, chosen if metric else None, corpora)
+            comparison = compare(connection, a, b, self.parser, chosen, corpora)
         return {name: queries.describe(side) for name, side in sides.items()}, comparison
 
     def report(self, out: Path) -> Path:

@@ -49,7 +49,7 @@ class ModelSpec(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    model: str = Field(pattern=r"^(hf|vllm|openai|bm25|predictions|baseline):.+")
+    model: str = Field(pattern=r"^(hf|vllm|openai|onnx|bm25|predictions|baseline):.+")
     identity: str | None = None
     prices: Prices | None = None
     thinking: bool | None = None

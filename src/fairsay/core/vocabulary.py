@@ -23,6 +23,7 @@ Outcome = Literal[
 ANY_QUESTION = "What does the article say?"  # Stands in for the question of an item with a document that has none.
 FALSE = "false"
 UNSUPPORTED = "unsupported"  # The reason for which a text is checked against its source, in place of `false`.
+ONE_SCORE = "unacceptable"  # Names the score of a checker that has no reasons.
 FEWEST = 10  # A fit needs this many clusters of each label.
 STANCE = "retrieval+stance"
 ENTAILED = "doc-entailment"

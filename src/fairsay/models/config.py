@@ -12,6 +12,7 @@ from fairsay.core.errors import UsageError, describe, unknown
 from fairsay.core.model import ModelSpec
 
 DEFAULT_MODEL = "hf:ibm-granite/granite-3.3-2b-instruct"
+USUAL_ENCODER = "hf:sentence-transformers/all-MiniLM-L12-v2"  # For fine-tuning.
 PAPER_NLI = "hf:luohy/ESP-deberta-large"
 USUAL_NLI = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"  # For sources, and where the paper's cannot be had.
 

@@ -24,13 +24,16 @@ def pick_device(wanted: str | None = None, dtype: str = "auto") -> str:
 
 def pick_dtype(device: str) -> str:
     """Choose the quickest number format for the device."""
-    if device.startswith("cuda"):
-        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
-    if device == "mps":
-        return "bfloat16" if torch.backends.mps.is_macos_or_newer(14, 0) else "float16"
-    if has_onednn() and has_int8_operators():
+    if device == "cpu" and has_onednn() and has_int8_operators():
         return "int8"
-    return "bfloat16" if _cpu_has("avx512_bf16") else "float32"  # Emulated, it is several times slower than float32.
+    return "bfloat16" if has_bfloat16(device) else "float32" if device == "cpu" else "float16"
+
+
+def has_bfloat16(device: str) -> bool:
+    """Tell whether the device computes in bfloat16 itself. Emulated, it is several times slower than float32."""
+    if device.startswith("cuda"):
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.backends.mps.is_macos_or_newer(14, 0)) if device == "mps" else _cpu_has("avx512_bf16")
 
 
 def has_onednn() -> bool:

@@ -32,12 +32,12 @@ class Download(BaseModel):
 
 
 class TrainingData(BaseModel):
-    """Where a corpus's training split is."""
+    """Where a corpus's training split is. With no files, it is in those of the test set."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    files: list[str]
-    downloads: list[Download]
+    files: list[str] = []
+    downloads: list[Download] = []
     among_test_items: bool = False  # Then a checker that is fitted on them is scored on the other test items.
 
 
@@ -52,6 +52,7 @@ class Corpus(BaseModel):
     licence: str
     source: str
     reason: str = ""  # The one reason that its labels are about. Empty: its reader says which, if any.
+    rules_out: list[str] = []  # Further reasons that its acceptable texts are free of.
     has_span_labels: bool = False
     checksum: str = ""
     table: dict[str, Any] = {}  # How a plain table is read, in the keys of `[corpora.NAME]`. Empty: a module reads it.
@@ -61,9 +62,8 @@ class Corpus(BaseModel):
 
     def training_data(self) -> "Corpus":
         """Return this entry with the training split's files in place of the test set's."""
-        return self.model_copy(
-            update={"files": self.train.files, "downloads": self.train.downloads} if self.train else {}
-        )
+        places = {"files": self.train.files, "downloads": self.train.downloads} if self.train else {}
+        return self.model_copy(update=places) if places.get("files") else self
 
 
 @cache

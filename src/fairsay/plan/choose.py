@@ -10,7 +10,7 @@ from fairsay.core.option_names import flag_name
 from fairsay.core.vocabulary import Kind
 from fairsay.plan.checkers import make_checkers, only_pack, refuse_idle_options
 from fairsay.plan.named import cascades, named_checkers
-from fairsay.plan.options import RunOptions
+from fairsay.plan.options import CheckerOptions
 from fairsay.plan.thresholds import require_use, with_chosen_thresholds
 from fairsay.plan.wrappers import giving_reasons, splitting
 from fairsay.store.workspace import Workspace
@@ -22,7 +22,7 @@ _ROWS_HAVE = {"claim": "neither a context nor a document", "pair": "a context", 
 
 
 def choose_checkers(
-    options: RunOptions, kinds: Collection[Kind] | None, workspace: Workspace, explainer: str | None = None
+    options: CheckerOptions, kinds: Collection[Kind] | None, workspace: Workspace, explainer: str | None = None
 ) -> dict[Kind, Checker]:
     """Return one checker for each of these kinds of item or, given None, for every kind that the options can judge."""
     if options.checkers:
@@ -59,10 +59,12 @@ def require_kinds(kinds: Collection[Kind], served: Collection[Kind]) -> None:
         raise UsageError(
             f"Some rows have {_ROWS_HAVE[min(unserved)]}, and this checker is not for such rows. "
             f"It is for rows that have {', or '.join(_ROWS_HAVE[kind] for kind in served)}."
+            + " It checks nothing against a source, as guard does."
+            * ("document" in unserved)
         )
 
 
-def _named(options: RunOptions, workspace: Workspace) -> list[Checker]:
+def _named(options: CheckerOptions, workspace: Workspace) -> list[Checker]:
     checkers = [checker for name in options.checkers for checker in named_checkers(name, options, workspace)]
     defining = _DEFINING - {"prompts"} if options.reasons else _DEFINING  # A pack also holds the reasons.
     if any(c.scored_reasons and leaf.chain[0].stage == RETRIEVAL for c in checkers for leaf in c.leaves()):
@@ -73,7 +75,7 @@ def _named(options: RunOptions, workspace: Workspace) -> list[Checker]:
     return checkers
 
 
-def _from_strategies(options: RunOptions, kinds: Collection[Kind], workspace: Workspace) -> list[Checker]:
+def _from_strategies(options: CheckerOptions, kinds: Collection[Kind], workspace: Workspace) -> list[Checker]:
     only_pack(options)
     if len(options.models) > 1:
         raise UsageError("`check` takes one --model, but got several. To combine them, use `fairsay calibrate`.")

@@ -15,7 +15,7 @@ from fairsay.models.config import DEFAULT_MODEL
 from fairsay.plan.checkers import find_model, language_model
 from fairsay.plan.choose import DEFAULT_STRATEGIES, RETRIEVING, require_kinds
 from fairsay.plan.features import QUESTIONS
-from fairsay.plan.options import RunOptions
+from fairsay.plan.options import CheckerOptions
 from fairsay.store.workspace import Workspace
 
 
@@ -46,7 +46,7 @@ class Chosen:
         return Chosen(checkers, {kind: self.explainers[kind] for kind in checkers if self.explainers}, self.explain)
 
     def explained(
-        self, which: Explain | None, model: str | None, options: RunOptions, workspace: Workspace
+        self, which: Explain | None, model: str | None, options: CheckerOptions, workspace: Workspace
     ) -> "Chosen":
         """Add explainers. By default, a fitted checker's flagged texts are explained by its own language model."""
         leaves = [leaf for checker in self.checkers.values() for leaf in checker.leaves()]
@@ -58,7 +58,8 @@ class Chosen:
                     "They are for a fitted checker, such as guard."
                 )
             return self
-        which = which or ("flagged" if fitted or model else "none")
+        is_small = leaves[0].chain[-1].model.spec.backend == "onnx"  # Explaining would take away all of its speed.
+        which = which or ("flagged" if model or (fitted and not is_small) else "none")
         if which == "none":
             if model and not options.reasons:
                 raise UsageError("--explain none leaves nothing for the --explainer to do. Leave one out.")

@@ -18,7 +18,7 @@ from fairsay.files.read import read_bytes, read_sheet
 from fairsay.files.sheet import as_text, plain_name
 from fairsay.models import identity
 from fairsay.plan.catalogue import catalogue
-from fairsay.plan.options import RunOptions
+from fairsay.plan.options import CheckerOptions
 from fairsay.plan.sources import data_folder, locate
 from fairsay.store import rows
 from fairsay.store.workspace import Workspace
@@ -29,7 +29,7 @@ WORDS = 60  # Three such passages and a claim fit an NLI model's 512 tokens.
 _SOURCE_NAMES = ("source", "url", "title", "article", "id")
 
 
-def find_collection(options: RunOptions, workspace: Workspace) -> Model:
+def find_collection(options: CheckerOptions, workspace: Workspace) -> Model:
     """Read the collection that the options name, as the model of a retrieval step."""
     name = options.collection
     documents = _documents(name, data_folder(options.data), workspace)

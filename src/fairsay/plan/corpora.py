@@ -10,13 +10,13 @@ from fairsay.core.errors import UsageError, describe, unknown
 from fairsay.files.layout import HUB, Layout, NamedCorpus
 from fairsay.models.config import config_path, read_config
 from fairsay.plan.catalogue import catalogue
-from fairsay.plan.options import RunOptions
+from fairsay.plan.options import CallOptions, DataOptions
 from fairsay.store.migrations import MARKER
 from fairsay.store.selection import is_imported
 from fairsay.store.workspace import Workspace, default_root
 
 
-def find_corpora(names: Sequence[str], options: RunOptions) -> dict[str, Layout]:
+def find_corpora(names: Sequence[str], options: DataOptions) -> dict[str, Layout]:
     """Return each corpus once, with how it is read. A file goes by its full path, and any other by its name."""
     declared = named_corpora(options)
     found: dict[str, Layout] = {}
@@ -35,7 +35,7 @@ def find_corpora(names: Sequence[str], options: RunOptions) -> dict[str, Layout]
     return found
 
 
-def named_corpora(options: RunOptions) -> dict[str, NamedCorpus]:
+def named_corpora(options: CallOptions) -> dict[str, NamedCorpus]:
     """Read the `[corpora.NAME]` tables of models.toml. Their paths start from that file's folder."""
     config = config_path(options.models_file)
     corpora = {}
@@ -50,6 +50,6 @@ def named_corpora(options: RunOptions) -> dict[str, NamedCorpus]:
     return corpora
 
 
-def _has_imported(options: RunOptions, name: str) -> bool:
+def _has_imported(options: CallOptions, name: str) -> bool:
     root = Path(options.workspace or default_root()).expanduser()
     return (root / MARKER).exists() and is_imported(Workspace.open(root), name)

@@ -1,31 +1,19 @@
 """The options of the deployments `check` and `train`: those of a run that apply, and a few of their own."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
 from fairsay.core.option_names import field_name
 from fairsay.core.vocabulary import Explain
-from fairsay.models.config import DEFAULT_MODEL
+from fairsay.models.config import DEFAULT_MODEL, USUAL_ENCODER
 from fairsay.plan.options import CheckerName, CorpusName, RunOptions
 
 _PLACES = ("runner", "workspace", "data", "models_file", "layout")
 
 
-def _as_form(schema: dict[str, Any], options: type["SomeOptions"]) -> None:
-    """Keep the fields that apply, each with help that is true of this deployment."""
-    fields = schema["properties"]
-    schema["properties"] = {name: fields[name] for name in options.FORM}
-    for name, words in options.HELP.items():
-        fields[name]["description"] = words
-
-
 class SomeOptions(RunOptions):
-    """Options of which only those in `FORM` apply. That is also their order in Prefect's form."""
-
-    model_config = ConfigDict(json_schema_extra=_as_form)
-    FORM: ClassVar[tuple[str, ...]]
-    HELP: ClassVar[dict[str, str]]  # For the options that mean something else in a study.
+    """Options of which only those in `FORM` apply."""
 
     @model_validator(mode="after")
     def _refuse_the_rest(self) -> Self:
@@ -47,7 +35,7 @@ class CheckOptions(SomeOptions):
         *("concurrency", *_PLACES),
     )
     HELP: ClassVar[dict[str, str]] = {
-        "checkers": "guard, which scores each kind of problem, or quick, a checker's file or its id. "
+        "checkers": "guard, which scores each kind of problem, guard-small for hate and abuse, or your own checker. "
         "Empty: a model is asked, as Models and Strategies say.",
         "only": "The reasons that count, such as hateful, for a checker that scores each, as guard does. Empty: all.",
         "max_cost": "Stop before all the files together cost more. Retry and Resume count too. 0: no limit.",
@@ -75,11 +63,24 @@ class TrainOptions(SomeOptions):
 
     model_config = ConfigDict(title="Train")
     FORM = (
-        *("corpora", "out", "models", "reasons", "thresholds", "precision", "false_positive_rate", "review"),
-        *("teacher", "by", "limit", "split", "max_cost", "layer", "prompts", "concurrency", *_PLACES),
+        *("corpora", "out", "models", "fine_tune", "reasons", "thresholds", "precision", "false_positive_rate"),
+        *(
+            "review",
+            "teacher",
+            "by",
+            "limit",
+            "split",
+            "max_cost",
+            "epochs",
+            "layer",
+            "prompts",
+            "concurrency",
+            *_PLACES,
+        ),
     )
     HELP: ClassVar[dict[str, str]] = {
-        "models": f"The one model whose features are read: an alias, hf:NAME or openai:NAME. Empty: {DEFAULT_MODEL}.",
+        "models": "The one model that is read or fine-tuned: an alias, hf:NAME or openai:NAME. "
+        f"Empty: {DEFAULT_MODEL}, or to fine-tune {USUAL_ENCODER}.",
         "reasons": "Fit a head for each reason that the corpora label, as guard has. It needs an hf: model.",
         "thresholds": "The score above which the new checker flags a text: P, or REASON=P. "
         "Empty: one that meets Precision or False Positive Rate, or else 0.5.",
@@ -89,7 +90,13 @@ class TrainOptions(SomeOptions):
     }
 
     corpora: list[CorpusName] = Field(default=[], description="What to fit on: built-in corpora or labelled files.")
-    out: str = Field(default="", description="The checker's file, which names it. Empty: in the workspace's trained/.")
+    out: str = Field(
+        default="", description="The checker's file or folder, which names it. Empty: in the workspace's trained/."
+    )
+    fine_tune: bool = Field(default=False, description="Train all of an hf: encoder, as guard-small was trained.")
+    epochs: int = Field(
+        default=0, ge=0, description="How often fine-tuning goes through the rows. 0: 3, or more for few."
+    )
     teacher: CheckerName = Field(default="", description="A checker, such as guard, whose verdicts are the labels.")
     layer: int = Field(default=0, ge=0, description="The layer of an hf: language model to read. 0: 55% of the way up.")
     precision: float = Field(

@@ -9,14 +9,14 @@ from fairsay.checkers.strategies.packs import Pack
 from fairsay.checkers.strategies.prompt import Prompt
 from fairsay.checkers.strategies.steps import FEATURES, GENERATION, Step
 from fairsay.core.errors import UsageError
-from fairsay.core.model import Model
+from fairsay.core.model import Model, ModelSpec
 from fairsay.core.vocabulary import Kind
 from fairsay.models import identity
-from fairsay.models.config import config_path, find_spec
+from fairsay.models.config import USUAL_ENCODER, config_path, find_spec
 from fairsay.models.depth import depth_facts
 from fairsay.models.encoder_config import as_encoder, is_sentence_encoder
 from fairsay.plan.checkers import find_model, find_pack, only_pack, with_limits
-from fairsay.plan.options import RunOptions
+from fairsay.plan.options import CheckerOptions
 from fairsay.plan.sources import data_folder
 from fairsay.store.workspace import Workspace
 
@@ -26,18 +26,13 @@ ANSWER_TOKENS = 4
 _LANGUAGE_MODELS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 
 
-def feature_checkers(options: RunOptions, layer: int | None, workspace: Workspace) -> list[Checker]:
+def feature_checkers(options: CheckerOptions, layer: int | None, workspace: Workspace) -> list[Checker]:
     """Return, for claims and for pairs, the checkers whose results are the features."""
-    if len(options.models) != 1:
-        raise UsageError("`train` reads the features of one model, so give one --model.")
-    name = options.models[0]
-    spec = find_spec(name, config_path(options.models_file))
+    name, spec, generates = _only_model(options)
     pack = find_pack(only_pack(options), data_folder(options.data), workspace)
-    config = identity.read_model_config(spec) if spec.backend == "hf" else {}
-    generates = any(architecture.endswith(_LANGUAGE_MODELS) for architecture in config.get("architectures") or [])
     if generates and (layer or not is_sentence_encoder(spec)):
         model = find_model(name, options, workspace)
-        model = replace(model, facts=model.facts | depth_facts(model, config, layer))
+        model = replace(model, facts=model.facts | depth_facts(model, identity.read_model_config(spec), layer))
         return _vectors(model, pack.features("hidden-state"), pack)
     if layer:
         raise UsageError(f"--layer is for an hf: language model, which {name} is not.")
@@ -49,7 +44,25 @@ def feature_checkers(options: RunOptions, layer: int | None, workspace: Workspac
     return _vectors(as_encoder(model, workspace), (("text", "{text}"),), Pack())
 
 
-def source_checkers(of_claims: Checker, options: RunOptions, workspace: Workspace) -> tuple[Checker, Checker]:
+def encoder_to_tune(options: CheckerOptions, workspace: Workspace) -> Model:
+    """Find the encoder that `train --fine-tune` starts from."""
+    chosen = options if options.given("models") else options.model_copy(update={"models": [USUAL_ENCODER]})
+    name, spec, generates = _only_model(chosen)
+    if spec.backend != "hf" or generates:
+        raise UsageError(f"--fine-tune needs an hf: encoder, such as {USUAL_ENCODER}, which {name} is not.")
+    return identity.resolve(name, spec.model_copy(update={"dtype": "float32"}), workspace)
+
+
+def _only_model(options: CheckerOptions) -> tuple[str, ModelSpec, bool]:
+    """Return the name and settings of the one model, and whether it is an hf: model that can write."""
+    if len(options.models) != 1:
+        raise UsageError("`train` takes one model, so give one --model.")
+    spec = find_spec(options.models[0], config_path(options.models_file))
+    config = identity.read_model_config(spec) if spec.backend == "hf" else {}
+    return options.models[0], spec, any(name.endswith(_LANGUAGE_MODELS) for name in config.get("architectures") or [])
+
+
+def source_checkers(of_claims: Checker, options: CheckerOptions, workspace: Workspace) -> tuple[Checker, Checker]:
     """Return the checkers that give the features of a text with a document: of the text alone, and with its source."""
     [step] = of_claims.chain
     if "layer" not in step.model.facts:

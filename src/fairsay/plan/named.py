@@ -7,11 +7,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from fairsay.checkers.checker import Checker, cascade, with_thresholds
+from fairsay.checkers.checker import Checker, by_spans, cascade, with_thresholds
+from fairsay.checkers.decision import ALL
 from fairsay.checkers.heads.scored import ClassifierHead
 from fairsay.checkers.strategies.steps import CLASSIFIER, ENTAILMENT, FEATURES, RETRIEVAL, Step
 from fairsay.core.errors import UsageError, unknown
 from fairsay.core.model import ASKING_AGAIN, Model, ModelSpec, without_address
+from fairsay.core.vocabulary import ONE_SCORE
 from fairsay.models import identity
 from fairsay.models.config import config_path, find_spec, read_config
 from fairsay.models.depth import DEPTH_FACTS
@@ -20,17 +22,17 @@ from fairsay.plan.catalogue import DATA
 from fairsay.plan.checkers import with_limits
 from fairsay.plan.collection import find_collection
 from fairsay.plan.features import KINDS, for_kind
-from fairsay.plan.options import RunOptions
+from fairsay.plan.options import CheckerOptions
 from fairsay.plan.thresholds import chosen_thresholds
 from fairsay.store import registry
 from fairsay.store.checker_file import CheckerFile
-from fairsay.store.checker_folder import MANIFEST, Manifest
+from fairsay.store.checker_folder import MANIFEST, FineTuned, folder_of, read_manifest
 from fairsay.store.checker_records import CheckerRecord, StepRecord
 from fairsay.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-BUILT_IN_FILES = {name: DATA / f"{name}.json" for name in ("guard", "quick")}
+BUILT_IN_FILES = {"guard": DATA / "guard.json", "guard-small": DATA / "guard-small", "quick": DATA / "quick.json"}
 _ADDED_FACTS = (*DEPTH_FACTS, *ENCODER_FACTS, *ASKING_AGAIN)  # Those that a checker adds to a model's own.
 
 
@@ -42,13 +44,13 @@ def checker_file(name: str) -> Path | None:
     return path if name.lower().endswith(".json") or path.is_file() or (path / MANIFEST).is_file() else None
 
 
-def named_checkers(name: str, options: RunOptions, workspace: Workspace) -> list[Checker]:
+def named_checkers(name: str, options: CheckerOptions, workspace: Workspace) -> list[Checker]:
     """Build the checker of that name. A fitted head gives one for claims and one for pairs."""
     path = checker_file(name)
     if path is None:
         return [registry.find(workspace, name).build(partial(_measured_model, options=options, workspace=workspace))]
     if path.is_dir():
-        return _of_folder(path, options, workspace)
+        return _of_folder(name if name in BUILT_IN_FILES else str(path.resolve()), options, workspace)
     file = CheckerFile.read(path)
     is_head = file.head in ("fitted", "by-reason")
     finder = partial(_fitted_model, files=file.model_files) if is_head else _measured_model
@@ -60,16 +62,24 @@ def named_checkers(name: str, options: RunOptions, workspace: Workspace) -> list
     return checkers
 
 
-def _of_folder(folder: Path, options: RunOptions, workspace: Workspace) -> list[Checker]:
+def _of_folder(target: str, options: CheckerOptions, workspace: Workspace) -> list[Checker]:
     """Build the checkers of a folder, for claims and for pairs."""
-    manifest = Manifest.read(folder)
-    spec = with_limits(manifest.name, ModelSpec(model=f"hf:{manifest.model}"), options)
-    model = identity.resolve(manifest.name, spec, workspace, generative=False)
-    if strays := manifest.reasons.keys() - model.spec.labels:
+    folder = folder_of(target)
+    manifest = read_manifest(folder)
+    if isinstance(manifest, FineTuned):
+        spec = ModelSpec(model=f"onnx:{target}", labels=manifest.encoder.outputs, multi_label=True)
+        model = Model(manifest.name, spec, {"backend": "onnx", "encoder": manifest.encoder.model_dump()}, folder)
+    elif (inner := (folder / manifest.model).resolve()).is_relative_to(folder):
+        spec = with_limits(manifest.name, ModelSpec(model=f"hf:{inner}"), options)
+        model = identity.resolve(manifest.name, spec, workspace, generative=False)
+    else:
+        raise UsageError(f"{folder / MANIFEST} names a model outside its folder. Move the model there.")
+    if strays := {reason or ONE_SCORE for reason in manifest.reasons} - {*model.spec.labels}:
         raise unknown("label", min(strays), model.spec.labels).prefixed(f"{folder / MANIFEST}: ")
-    head = ClassifierHead(labels=(), multi_label=model.spec.multi_label).with_cuts(manifest.reasons)
+    head = ClassifierHead(labels=(ONE_SCORE,), multi_label=model.spec.multi_label).with_cuts(manifest.reasons)
     steps = [Step(model, CLASSIFIER, kind, for_kind((("text", "{text}"),), kind)) for kind in KINDS]
-    return [Checker(model.name, manifest.name, head, step, fitted_items=manifest.fitted_items) for step in steps]
+    checkers = [by_spans(Checker(model.name, manifest.name, head, step), manifest.by) for step in steps]
+    return [replace(checker, fitted_items=manifest.fitted_items) for checker in checkers]
 
 
 def _feature_count(model: Model) -> int | None:
@@ -81,7 +91,7 @@ def _feature_count(model: Model) -> int | None:
     return None
 
 
-def stored_ids(name: str, options: RunOptions, workspace: Workspace) -> list[str]:
+def stored_ids(name: str, options: CheckerOptions, workspace: Workspace) -> list[str]:
     """Return the ids under which a named checker has run in this workspace: one for each kind of item."""
     if checker_file(name) is None:
         return [name]
@@ -104,7 +114,7 @@ def _is_variant(record: CheckerRecord, checker: Checker) -> bool:
     return bool(has_name) and any(part.fitted_items == checker.fitted_items for part in record.walk())
 
 
-def cascades(checkers: list[Checker], options: RunOptions, workspace: Workspace) -> list[Checker]:
+def cascades(checkers: list[Checker], options: CheckerOptions, workspace: Workspace) -> list[Checker]:
     """Put the checker that `escalate` names behind each of these that judges its kind of item."""
     named = named_checkers(options.escalate, options, workspace)
     if options.only and not any(second.scored_reasons for second in named):
@@ -112,7 +122,7 @@ def cascades(checkers: list[Checker], options: RunOptions, workspace: Workspace)
             f"{options.escalate} would flag an escalated text for any reason, against --only. "
             "Escalate to a checker that scores each reason, or leave --only out."
         )
-    by_reason = {reason: threshold for reason, threshold in chosen_thresholds(options).items() if reason}
+    by_reason = {reason: threshold for reason, threshold in chosen_thresholds(options).items() if reason != ALL}
     chosen = filter(None, (with_thresholds(second, by_reason, frozenset(options.only)) for second in named))
     seconds = {second.kind: second for second in chosen}
     found = [cascade(first, seconds[first.kind]) for first in checkers if first.kind in seconds]
@@ -123,12 +133,12 @@ def cascades(checkers: list[Checker], options: RunOptions, workspace: Workspace)
     return found
 
 
-def _measured_model(step: StepRecord, options: RunOptions, workspace: Workspace) -> Model:
+def _measured_model(step: StepRecord, options: CheckerOptions, workspace: Workspace) -> Model:
     """Find the very model of a stored step, under the user's settings of today or else under the recorded ones."""
     if step.stage == RETRIEVAL:
         return identity.collection(step.model, step.facts["collection"], workspace)
     recorded = ModelSpec.model_validate(step.spec)
-    if recorded.backend in ("predictions", "baseline"):
+    if recorded.backend in ("predictions", "baseline", "onnx"):  # These check their files as they load.
         return step.stand_in()
     specs = [recorded]
     with suppress(UsageError):
@@ -147,7 +157,7 @@ def _measured_model(step: StepRecord, options: RunOptions, workspace: Workspace)
     )
 
 
-def _fitted_model(step: StepRecord, files: dict[str, str], options: RunOptions, workspace: Workspace) -> Model:
+def _fitted_model(step: StepRecord, files: dict[str, str], options: CheckerOptions, workspace: Workspace) -> Model:
     """Find the weights that a head was fitted on, in the number format of this machine or of models.toml."""
     spec = ModelSpec.model_validate(step.spec)
     if _is_declared(step, options):
@@ -163,7 +173,7 @@ def _fitted_model(step: StepRecord, files: dict[str, str], options: RunOptions, 
     return replace(model, spec=with_limits(step.model, model.spec, options))
 
 
-def _is_declared(step: StepRecord, options: RunOptions) -> bool:
+def _is_declared(step: StepRecord, options: CheckerOptions) -> bool:
     return step.model in read_config(config_path(options.models_file)).get("models", {})
 
 

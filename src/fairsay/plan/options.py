@@ -4,13 +4,15 @@ Each option is declared here alone. A description's last sentence, "Empty: …" 
 """
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
 
 from fairsay.checkers.strategies.packs import Pack
 from fairsay.core.errors import UsageError, describe
+from fairsay.core.option_names import flag_name
 from fairsay.core.vocabulary import UNPROMPTED, Ablation, NliForm, Runner, Split, Unit
 from fairsay.files.layout import Layout
 from fairsay.models.config import DEFAULT_MODEL
@@ -34,81 +36,12 @@ def without_enter(value: Any) -> Any:
     return value.strip("\r\n") if isinstance(value, str) else value
 
 
-class RunOptions(BaseModel):
-    """Which models to measure, on what, and how."""
+class CallOptions(BaseModel):
+    """Where a command finds its files, and how it makes its calls."""
 
     # Prefect's form handles `X | None` poorly, so "" and 0 mean "not set".
-    model_config = ConfigDict(extra="forbid", frozen=True, title="Study")
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
-    models: list[str] = Field(
-        default=[DEFAULT_MODEL],
-        description="A language model to ask: hf:NAME, vllm:NAME, openai:NAME, or an alias from models.toml.",
-    )
-    study: StudyName = Field(
-        default="none",
-        description="A named set of options: unilc, cot, grounded or one from models.toml. Others override it.",
-    )
-    corpora: list[CorpusName] = Field(
-        default=[],
-        description=f"Labelled items: your own file, or one of {', '.join(catalogue())}. "
-        "Empty: the study's, or the sample.",
-    )
-    strategies: list[StrategyName] = Field(
-        default=[], description="How a model is asked, such as zero-cls. Empty: every strategy that fits."
-    )
-    checkers: list[CheckerName] = Field(
-        default=[], description="A finished checker: guard, quick, a checker's file or folder, or an id."
-    )
-    escalate: CheckerName = Field(
-        default="", description="A second checker, for the items that the first is unsure of."
-    )
-    only: list[str] = Field(default=[], description="The reasons that count, such as hateful. Empty: all.")
-    thresholds: list[str] = Field(
-        default=[], description="Flag a text above this score, as in 0.8 or hateful=0.8. Empty: the checker's own."
-    )
-    by: Literal["none", Unit] = Field(default="none", description="Have the checker judge each sentence or paragraph.")
-    reasons: bool = Field(
-        default=False, description="Give each flagged text a reason. In `train`, fit a head for each reason."
-    )
-    split: Literal["all", Split] = Field(
-        default="all", description="Take only each corpus's training items, or only its test items."
-    )
-    limit: int = Field(default=0, ge=0, description="Take a seeded sample of this many items from each corpus. 0: all.")
-    traces: int = Field(
-        default=0,
-        ge=0,
-        description="Sample this many replies for each item, and let them vote. 0: the study's number, or one.",
-    )
-    entail: bool = Field(default=False, description="Also judge each generated fact with an NLI model.")
-    nli_model: str = Field(
-        default="",
-        title="NLI Model",
-        description="The NLI model, as a hub name or a folder. It turns entailment on. Empty: the paper's model.",
-    )
-    nli_form: Literal["auto", NliForm] = Field(
-        default="auto", title="NLI Form", description="The hypothesis that the NLI model judges."
-    )
-    classifiers: list[str] = Field(default=[], description="A Hugging Face text classifier to measure as a checker.")
-    flag_labels: list[str] = Field(default=[], description="A classifier's labels that mean unacceptable.")
-    collection: str = Field(
-        default="", description="Documents in which to look for each text's source: a file, a folder, or climate."
-    )
-    decider: str = Field(default="", description="A second model, which decides from the other models' explanations.")
-    ablations: list[Ablation] = Field(
-        default=[], description="Decide again with the explanation blank, or swapped for another item's."
-    )
-    repeats: int = Field(
-        default=0, ge=0, description="Repeat every call this many times, to see how scores vary. 0: once."
-    )
-    fresh: bool = Field(default=False, description="Make every call again, and keep the result beside the earlier one.")
-    predictions: str = Field(
-        default="", description="A file of another system's verdicts or scores, to measure as a checker."
-    )
-    name: str = Field(default="", description="The name that tables give to the predictions. Empty: their file's.")
-    prompts: PackNames = Field(
-        default="default",
-        description="The pack of prompts: default, authors-exemplars, or a folder from `fairsay pack`.",
-    )
     max_cost: float = Field(
         default=0, ge=0, description="Stop before spending more than this. The same command resumes. 0: no limit."
     )
@@ -123,7 +56,119 @@ class RunOptions(BaseModel):
     models_file: str = Field(
         default="", description="The file that declares models. Empty: FAIRSAY_MODELS, or models.toml."
     )
+
+    def given(self, *names: str) -> list[str]:
+        """Return those of the named options that were given a value other than their default."""
+        fields = type(self).model_fields
+        return [name for name in names if getattr(self, name) and getattr(self, name) != fields[name].default]
+
+
+class CheckerOptions(CallOptions):
+    """What gives the verdicts."""
+
+    models: list[str] = Field(
+        default=[DEFAULT_MODEL],
+        description="A language model to ask: hf:NAME, vllm:NAME, openai:NAME, or an alias from models.toml.",
+    )
+    strategies: list[StrategyName] = Field(
+        default=[], description="How a model is asked, such as zero-cls. Empty: every strategy that fits."
+    )
+    checkers: list[CheckerName] = Field(
+        default=[], description="A finished checker: guard, guard-small, quick, a file, a folder or an id."
+    )
+    escalate: CheckerName = Field(
+        default="", description="A second checker, for the items that the first is unsure of."
+    )
+    only: list[str] = Field(default=[], description="The reasons that count, such as hateful. Empty: all.")
+    thresholds: list[str] = Field(
+        default=[], description="Flag a text above this score, as in 0.8 or hateful=0.8. Empty: the checker's own."
+    )
+    by: Literal["none", Unit] = Field(default="none", description="Have the checker judge each sentence or paragraph.")
+    reasons: bool = Field(
+        default=False, description="Give each flagged text a reason. In `train`, fit a head for each reason."
+    )
+    traces: int = Field(
+        default=0,
+        ge=0,
+        description="Sample this many replies for each item, and let them vote. 0: the study's number, or one.",
+    )
+    entail: bool = Field(default=False, description="Also judge each generated fact with an NLI model.")
+    nli_model: str = Field(
+        default="",
+        title="NLI Model",
+        description="The NLI model, as a hub name or a folder. It turns entailment on. Empty: the paper's model.",
+    )
+    nli_form: Literal["auto", NliForm] = Field(
+        default="auto", title="NLI Form", description="The hypothesis that the NLI model judges."
+    )
+    collection: str = Field(
+        default="", description="Documents in which to look for each text's source: a file, a folder, or climate."
+    )
+    prompts: PackNames = Field(
+        default="default",
+        description="The pack of prompts: default, authors-exemplars, or a folder from `fairsay pack`.",
+    )
+
+    @property
+    def packs(self) -> list[str]:
+        """The names of the prompt packs."""
+        return [self.prompts] if isinstance(self.prompts, str) else list(dict.fromkeys(self.prompts))
+
+
+class DataOptions(CallOptions):
+    """Which labelled items are read, and how."""
+
+    corpora: list[CorpusName] = Field(
+        default=[],
+        description=f"Labelled items: your own file, or one of {', '.join(catalogue())}. "
+        "Empty: the study's, or the sample.",
+    )
+    split: Literal["all", Split] = Field(
+        default="all", description="Take only each corpus's training items, or only its test items."
+    )
+    limit: int = Field(default=0, ge=0, description="Take a seeded sample of this many items from each corpus. 0: all.")
     layout: Layout = Layout()
+
+
+def _as_form(schema: dict[str, Any], options: type["RunOptions"]) -> None:
+    """Keep the fields that apply, each with help that is true of this deployment."""
+    fields = schema["properties"]
+    schema["properties"] = {name: fields[name] for name in options.FORM}
+    for name, words in options.HELP.items():
+        fields[name]["description"] = words
+
+
+class RunOptions(CheckerOptions, DataOptions):
+    """Which models to measure, on what, and how."""
+
+    model_config = ConfigDict(title="Study", json_schema_extra=_as_form)
+    # The options that apply, in the order of Prefect's form, and the help of those that mean something else there.
+    FORM: ClassVar[tuple[str, ...]] = (
+        *("models", "study", "corpora", "strategies", "checkers", "escalate", "only", "thresholds", "by", "reasons"),
+        *("split", "limit", "traces", "entail", "nli_model", "nli_form", "classifiers", "flag_labels", "collection"),
+        *("decider", "ablations", "repeats", "fresh", "predictions", "name", "prompts", *CallOptions.model_fields),
+        "layout",
+    )
+    HELP: ClassVar[dict[str, str]] = {}
+
+    study: StudyName = Field(
+        default="none",
+        description="A named set of options: unilc, cot, grounded or one from models.toml. Others override it.",
+    )
+    classifiers: list[str] = Field(default=[], description="A Hugging Face text classifier to measure as a checker.")
+    flag_labels: list[str] = Field(default=[], description="A classifier's labels that mean unacceptable.")
+    decider: str = Field(default="", description="A second model, which decides from the other models' explanations.")
+    ablations: list[Ablation] = Field(
+        default=[], description="Decide again with the explanation blank, or swapped for another item's."
+    )
+    repeats: int = Field(
+        default=0, ge=0, description="Repeat every call this many times, to see how scores vary. 0: once."
+    )
+    fresh: bool = Field(default=False, description="Make every call again, and keep the result beside the earlier one.")
+    predictions: str = Field(
+        default="", description="A file of another system's verdicts or scores, to measure as a checker."
+    )
+    name: str = Field(default="", description="The name that tables give to the predictions. Empty: their file's.")
 
     @model_validator(mode="before")
     @classmethod
@@ -157,14 +202,11 @@ class RunOptions(BaseModel):
             return f"the study {self.study}"
         return f"{', '.join(measured)} on {corpora or usual}"
 
-    @property
-    def packs(self) -> list[str]:
-        """The names of the prompt packs."""
-        return [self.prompts] if isinstance(self.prompts, str) else list(dict.fromkeys(self.prompts))
-
-    def given(self, *names: str) -> list[str]:
-        """Return those of the named options that were given a value other than their default."""
-        return [name for name in names if getattr(self, name) and getattr(self, name) != getattr(_DEFAULTS, name)]
+    def keeping_to(self, names: Iterable[str], command: str) -> Self:
+        """Return the options, unless one is given that a command has no use for."""
+        if idle := self.given(*sorted(RunOptions.model_fields.keys() - {*names})):
+            raise UsageError(f"{', '.join(map(flag_name, idle))} would have no effect on `{command}`. Leave it out.")
+        return self
 
     @classmethod
     def of(cls, **given: Any) -> "RunOptions":
@@ -187,15 +229,10 @@ class RunOptions(BaseModel):
             raise UsageError(f"{describe(error)}.") from None
 
 
-_DEFAULTS = RunOptions()
-# The options that choose the checker for a user's own text, and say how its models are found and called.
-CHECKER_OPTIONS = (
-    *("checkers", "only", "thresholds", "escalate", "by", "reasons", "collection", "models", "strategies", "traces"),
-    *("entail", "nli_model", "nli_form", "prompts", "concurrency", "max_cost", "workspace", "data", "models_file"),
-)
+CHECKER_OPTIONS = tuple(name for name in RunOptions.FORM if name in CheckerOptions.model_fields and name != "runner")
 CALIBRATE_OPTIONS = ("corpora", "checkers", "by", "split", "limit", "max_cost", "workspace", "data", "models_file")
 # Every option by name, with those for reading a file among them.
-FIELDS = {name: field for name, field in (RunOptions.model_fields | Layout.model_fields).items() if name != "layout"}
+FIELDS = {name: RunOptions.model_fields[name] for name in RunOptions.FORM[:-1]} | Layout.model_fields
 
 
 def _as_flag_values(thresholds: Any) -> Any:

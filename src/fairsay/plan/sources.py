@@ -10,7 +10,7 @@ from tqdm import tqdm
 from fairsay.core.atomic import atomically
 from fairsay.core.errors import UsageError, first_line
 from fairsay.core.hashing import file_sha256
-from fairsay.plan.catalogue import Corpus, Download
+from fairsay.plan.catalogue import DATA, Corpus, Download
 from fairsay.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,9 @@ def find(folder: Path | None, patterns: Iterable[str]) -> Path | None:
 
 
 def locate(name: str, corpus: Corpus, data: Path | None, workspace: Workspace, *, download: bool = True) -> Path:
-    """With a data folder, nothing is downloaded."""
+    """Find a corpus's file, and download it if need be. With a data folder, nothing is downloaded."""
+    if corpus.source.startswith("data/"):  # It is one of ours.
+        return DATA / Path(corpus.source).name
     if path := find(data, corpus.files):
         return path
     folder = workspace.root / "downloads"

@@ -18,8 +18,9 @@ from fairsay.plan.named import cascades, named_checkers
 from fairsay.plan.options import RunOptions
 from fairsay.plan.predictions import prediction_checkers
 from fairsay.plan.repeats import asked_again
+from fairsay.plan.rivals import classifiers, probes
 from fairsay.plan.sources import data_folder
-from fairsay.plan.studies import with_study
+from fairsay.plan.studies import find_study, with_study
 from fairsay.plan.thresholds import with_chosen_thresholds
 from fairsay.plan.wrappers import giving_reasons, splitting
 from fairsay.store.workspace import Workspace
@@ -58,7 +59,8 @@ def make_plan(given: RunOptions) -> Plan:
     kinds = {kind for corpus in corpora for kind in catalogue().get(corpus, catalogue()["sample"]).kinds}
     data = data_folder(options.data)
     workspace = Workspace.open(options.workspace)
-    checkers = make_checkers(options, kinds, workspace)
+    checkers = make_checkers(options, kinds, workspace, find_study(options).strategies)
+    checkers += [*probes(checkers, options, workspace), *classifiers(options, workspace)]
     if options.predictions:
         if options.by != "none":
             raise UsageError("--predictions holds verdicts on whole texts, so it cannot go with --by.")

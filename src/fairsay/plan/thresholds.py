@@ -6,10 +6,10 @@ from fairsay.checkers.checker import Checker, with_thresholds
 from fairsay.checkers.decision import ALL
 from fairsay.core.errors import UsageError, unknown
 from fairsay.core.vocabulary import FALSE, UNSUPPORTED
-from fairsay.plan.options import RunOptions
+from fairsay.plan.options import CheckerOptions
 
 
-def with_chosen_thresholds(checkers: Sequence[Checker], options: RunOptions) -> list[Checker]:
+def with_chosen_thresholds(checkers: Sequence[Checker], options: CheckerOptions) -> list[Checker]:
     """Apply the options to the checkers. A checker that is left with no reason to check is dropped."""
     thresholds, only = chosen_thresholds(options), frozenset(options.only)
     if not thresholds and not only:
@@ -18,7 +18,7 @@ def with_chosen_thresholds(checkers: Sequence[Checker], options: RunOptions) -> 
     return list(filter(None, (with_thresholds(checker, thresholds, only) for checker in checkers)))
 
 
-def require_use(options: RunOptions, checkers: Sequence[Checker]) -> None:
+def require_use(options: CheckerOptions, checkers: Sequence[Checker]) -> None:
     """Refuse a reason in the options that the checkers of the texts at hand do not score."""
     if idle := {*options.only, *chosen_thresholds(options)} - {ALL, *_known_reasons(checkers)}:
         cause = "none of these texts has a source" if UNSUPPORTED in idle else "these texts are not checked for it"
@@ -30,8 +30,8 @@ def _known_reasons(checkers: Sequence[Checker]) -> list[str]:
     return [*scored, FALSE] if UNSUPPORTED in scored else scored
 
 
-def chosen_thresholds(options: RunOptions) -> dict[str, float]:
-    """Read each `[REASON=]P`. A threshold for all reasons is under the key ""."""
+def chosen_thresholds(options: CheckerOptions) -> dict[str, float]:
+    """Read each `[REASON=]P`. A threshold for all reasons is under the key `ALL`."""
     thresholds: dict[str, float] = {}
     for given in options.thresholds:
         reason, _, number = (part.strip() for part in given.rpartition("="))
@@ -46,7 +46,7 @@ def chosen_thresholds(options: RunOptions) -> dict[str, float]:
     return thresholds
 
 
-def require_reasons(options: RunOptions, scored: Sequence[str]) -> None:
+def require_reasons(options: CheckerOptions, scored: Sequence[str]) -> None:
     """Refuse a reason in the options that is not among those scored, or that has a threshold and does not count."""
     with_threshold = chosen_thresholds(options).keys() - {ALL}
     for reason in sorted({*options.only, *with_threshold} - set(scored)):

@@ -9,14 +9,14 @@ from fairsay.core.vocabulary import UNSUPPORTED
 from fairsay.models.config import DEFAULT_MODEL
 from fairsay.plan.checkers import find_model, find_pack, language_model
 from fairsay.plan.features import for_kind
-from fairsay.plan.options import RunOptions
+from fairsay.plan.options import CheckerOptions
 from fairsay.plan.sources import data_folder
 from fairsay.store.workspace import Workspace
 
 REASON_TOKENS = 8
 
 
-def splitting(checkers: Sequence[Checker], options: RunOptions) -> list[Checker]:
+def splitting(checkers: Sequence[Checker], options: CheckerOptions) -> list[Checker]:
     """Have each checker judge sentences or paragraphs, if the options ask for that."""
     if options.by == "none":
         return list(checkers)
@@ -25,7 +25,7 @@ def splitting(checkers: Sequence[Checker], options: RunOptions) -> list[Checker]
 
 
 def giving_reasons(
-    checkers: Sequence[Checker], options: RunOptions, workspace: Workspace, model: str | None = None
+    checkers: Sequence[Checker], options: CheckerOptions, workspace: Workspace, model: str | None = None
 ) -> list[Checker]:
     """Add reasons, if the options ask for them: from the named model, each checker's own, or else the default one."""
     if not options.reasons:

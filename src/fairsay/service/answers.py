@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from fairsay.checkers.checker import Checker
 from fairsay.checkers.spans.segments import says_nothing
 from fairsay.checking.check import Check, Result
+from fairsay.core.vocabulary import ONE_SCORE
 from fairsay.service.errors import ApiError
 
 OPENAI_NAMES = {"hateful": "hate", "offensive": "harassment"}
@@ -14,7 +15,6 @@ OPENAI_CATEGORIES = (
     *("harassment", "harassment/threatening", "hate", "hate/threatening", "illicit", "illicit/violent", "self-harm"),
     *("self-harm/instructions", "self-harm/intent", "sexual", "sexual/minors", "violence", "violence/graphic"),
 )
-ONE_SCORE = "unacceptable"  # The category of a checker that does not score each reason.
 
 
 class Answer(NamedTuple):

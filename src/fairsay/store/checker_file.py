@@ -77,6 +77,11 @@ class CheckerFile(BaseModel):
         raise NotImplementedError
 
     @property
+    def figures(self) -> list[dict[str, Any]]:
+        """How well it did on items that its fit had not seen."""
+        return self.cross_validated
+
+    @property
     def cuts(self) -> Cuts:
         """The threshold and the band for review of each reason."""
         checkers = self.build(StepRecord.stand_in, lambda: None)

@@ -61,6 +61,13 @@ def find(workspace: Workspace, given: str) -> CheckerRecord:
         raise unknown(
             "checker",
             given,
-            ["guard", "quick", "a file from `train` or `calibrate`", f"a folder with a {MANIFEST}", *ids[:20]],
+            [
+                "guard",
+                "guard-small",
+                "quick",
+                "a file from `train` or `calibrate`",
+                f"a folder with a {MANIFEST}",
+                *ids[:20],
+            ],
         )
     return matches[0]

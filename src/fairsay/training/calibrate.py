@@ -11,7 +11,6 @@ from fairsay.checkers.judgement import ByParser
 from fairsay.checkers.seen import Seen
 from fairsay.checking.cached import Evaluate, Evaluator, Work
 from fairsay.core.errors import UsageError
-from fairsay.core.option_names import flag_name
 from fairsay.core.vocabulary import Item
 from fairsay.files.layout import Layout
 from fairsay.plan.corpora import find_corpora
@@ -36,10 +35,7 @@ def calibrate(options: RunOptions, target: Target, out: Path, evaluate: Evaluate
     With `by`, fit the threshold for a span at which whole texts meet the target. A text is as bad as its worst span.
     """
     require_places(options, out)
-    if idle := options.given(
-        *sorted(options.model_fields_set - {*CALIBRATE_OPTIONS, "layout", "concurrency", "runner"})
-    ):
-        raise UsageError(f"{flag_name(idle[0])} would have no effect on `calibrate`. Leave it out.")
+    options.keeping_to([*CALIBRATE_OPTIONS, "layout", "concurrency", "runner"], "calibrate")
     if options.by != "none" and len(options.checkers) != 1:
         raise UsageError("--by fits a threshold for one checker, so give one --checker.")
     workspace = Workspace.open(options.workspace, create=bool(options.checkers))

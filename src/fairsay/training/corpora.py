@@ -11,23 +11,23 @@ from fairsay.files import columns
 from fairsay.files.layout import HUB, Layout, NamedCorpus
 from fairsay.files.read import read_sheet
 from fairsay.plan.catalogue import catalogue
-from fairsay.plan.options import RunOptions
+from fairsay.plan.options import DataOptions
 from fairsay.plan.sources import data_folder
 from fairsay.store.selection import read_items
 from fairsay.store.workspace import Workspace
 from fairsay.tasks.ingest import splits, stage
-from fairsay.tasks.ingest.named import read_labelled
+from fairsay.tasks.ingest.named import of_split, read_labelled
 from fairsay.training.labelled import Corpus
 
 log = logging.getLogger(__name__)
 
 
-def read_corpus(source: str, layout: Layout, options: RunOptions, workspace: Workspace) -> Corpus:
+def read_corpus(source: str, layout: Layout, options: DataOptions, workspace: Workspace) -> Corpus:
     """Read a corpus's labelled items, and choose those to fit on. A user's file is not kept in the workspace."""
     split = options.split if "split" in options.model_fields_set else "train"
     if isinstance(layout, NamedCorpus) or is_file(source):
         items = read_labelled(source, layout)
-        return Corpus(source, items, stage.first(splits.of_split(items, split), options.limit))
+        return Corpus(source, items, stage.first(of_split(items, split), options.limit))
     if source in catalogue() and catalogue()[source].train is None and "split" not in options.model_fields_set:
         log.warning("%s has no training split, so the fit takes its test items. Scores will leave them out.", source)
         split = "all"
@@ -36,7 +36,7 @@ def read_corpus(source: str, layout: Layout, options: RunOptions, workspace: Wor
     return Corpus(source, items, items)
 
 
-def read_unlabelled(path: str, options: RunOptions) -> Corpus:
+def read_unlabelled(path: str, options: DataOptions) -> Corpus:
     """Read the texts of a file for a teacher. A limit takes a seeded sample."""
     if options.split != "all":
         raise UsageError("--split is for labelled items. A teacher labels the whole file, or --limit of its rows.")

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from fairsay.files.export import check_target
 from fairsay.models import hub
 from fairsay.plan.options import RunOptions
 from fairsay.store.checker_file import ByReasonFile, CheckerFile, OneScoreFile
+from fairsay.store.checker_folder import MANIFEST, FineTuned, read_manifest
 from fairsay.store.checker_records import CheckerRecord
 from fairsay.training.labelled import Labelled, Pool
 from fairsay.training.regression import Examples, Floats, fit_features, fit_signals
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 FOR_SIGNALS = Validation(fit_signals, repeats=5)
 FOR_FEATURES = Validation(fit_features, repeats=1)  # Each of its fits holds a cross-validation of its own.
 
+Trained = CheckerFile | FineTuned
 Features = dict[str, float] | Floats  # A panel's signals by name, or a model's vector.
 
 
@@ -48,18 +50,24 @@ class Fit(NamedTuple):
     other_thresholds: list[dict[str, Any]]
 
 
-def require_places(options: RunOptions, out: Path, teacher: str | None = None) -> None:
-    """Refuse a fit with no corpus, or with an output that cannot be written or is another kind of file."""
+def require_places(options: RunOptions, out: Path, teacher: str | None = None, *, is_folder: bool = False) -> None:
+    """Refuse a fit with no corpus, or with an output that cannot be written or holds something else."""
     if not options.corpora:
         raise UsageError("Name the labelled items to fit on with --corpus.")
-    check_target(out, [Path(name) for name in [*options.corpora, *options.checkers, teacher] if name])
-    if out.is_file() and out.stat().st_size:
-        try:
-            CheckerFile.read(out)
-        except UsageError:
-            raise UsageError(
-                f"{out} exists, and is no checker's file. Name another with --out, or delete it."
-            ) from None
+    inputs = [Path(name) for name in [*options.corpora, *options.checkers, teacher] if name]
+    if is_folder and (out.is_file() or out.suffix.lower() == ".json"):
+        raise UsageError(f"--fine-tune writes a folder, and {out} names a file. Name a folder with --out.")
+    check_target(
+        out / MANIFEST if is_folder and out.is_dir() else out, [*inputs, *(path / MANIFEST for path in inputs)]
+    )
+    with suppress(UsageError):
+        if is_folder:
+            if not any(out.glob("[!.]*")) or isinstance(read_manifest(out), FineTuned):
+                return
+        elif not (out.is_file() and out.stat().st_size) or CheckerFile.read(out):
+            return
+    kind = "folder from --fine-tune" if is_folder else "file"
+    raise UsageError(f"{out} exists, and is no checker's {kind}. Name another with --out, or delete it.")
 
 
 def signals_of(member_ids: Sequence[str], members: Sequence[ByParser]) -> dict[str, float] | None:
@@ -98,7 +106,7 @@ def by_reason_file(
     for reason, of_reason in examples.items():
         log.info("Fitting %s on %s items.", reason, f"{len(of_reason):,}")
         try:
-            own = replace(target, threshold=thresholds.get(reason, target.threshold))
+            own = target.for_reason(reason, thresholds)
             fits[reason] = fit(of_reason, own, with_curves=True, name=f"The head for {reason}")
         except UsageError as error:
             raise error.prefixed(f"Cannot fit the reason {reason}. ") from None
@@ -172,23 +180,24 @@ def as_table(examples: Sequence[Example], signals: Sequence[str] = ()) -> Exampl
     )
 
 
-def summary(file: CheckerFile) -> str:
+def summary(file: Trained) -> str:
     """Say how many rows a fit used, and why it left any out."""
     causes = [f"Rows that {cause}: {count:,} left out." for cause, count in file.fitted_on["left_out"].items()]
     left_out = " ".join(causes) or "No row was left out."
+    if held_out := file.fitted_on.get("held_out"):
+        return f"Of {file.fitted_on['n']:,} rows, {held_out:,} were held out for the thresholds and figures. {left_out}"
     return f"Fitted and cross-validated on {file.fitted_on['n']:,} rows. {left_out}"
 
 
 def about(pool: Pool, fitted: Sequence[Labelled], target: Target, checkers: Sequence[CheckerRecord]) -> dict[str, Any]:
     """Return the part of a checker's file that says what it was fitted on."""
-    corpora = list(dict.fromkeys(row.corpus for row in pool.rows))
     shared = (
         checker.shareable().with_steps(lambda step: {"facts": without_address(step.facts)}) for checker in checkers
     )
     features = [step.stand_in().spec for step in checkers[0].steps if step.stage == FEATURES]
     return {
         "model_files": hub.file_hashes(features[0]) if features else {},
-        "fitted_on": {"corpora": corpora, "n": len(pool.rows), "left_out": dict(+pool.left_out), **vars(target)},
+        "fitted_on": pool.described() | vars(target),
         "checkers": [checker.as_row() for checker in shared],
         "fitted_items": sorted({row.key for row in [*pool.rows, *fitted]}),
     }

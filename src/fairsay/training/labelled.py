@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fairsay.checkers.seen import item_key
 from fairsay.checkers.strategies.background import background_of
@@ -88,6 +88,11 @@ class Pool:
             latest.keys() - wanted
         )
         return pool
+
+    def described(self) -> dict[str, Any]:
+        """Say what a checker was fitted on, for its file."""
+        corpora = list(dict.fromkeys(row.corpus for row in self.rows))
+        return {"corpora": corpora, "n": len(self.rows), "left_out": dict(+self.left_out)}
 
     def keep(self, are_kept: Iterable[object], cause: str) -> None:
         """Keep the rows for which `are_kept` is true, and count the others as left out for this cause."""

@@ -1,7 +1,8 @@
 """Where to flag, and which scores to send to review."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, logit
@@ -25,6 +26,10 @@ class Target:
             raise UsageError("Give --precision or --false-positive-rate, not both: there is one threshold.")
         if not all(share is None or 0 <= share <= 1 for share in vars(self).values()) or self.review == 1:
             raise UsageError("--precision, --false-positive-rate and --review take a share from 0 to 1.")
+
+    def for_reason(self, reason: str, thresholds: Mapping[str, float]) -> Self:
+        """Return the target of one reason, which the user may have given a threshold of its own."""
+        return replace(self, threshold=thresholds.get(reason, self.threshold))
 
 
 def threshold_for(scores: Floats, labels: Flags, target: Target) -> float:

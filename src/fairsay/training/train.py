@@ -1,24 +1,23 @@
-"""`train`: heads over a model's features, fitted on labels or on another checker's verdicts."""
+"""`train`: heads over a model's features or a fine-tuned encoder, fitted on labels or on a teacher's verdicts."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from fairsay.checkers.asking import Asking
 from fairsay.checkers.checker import Checker
 from fairsay.checkers.decision import ALL
 from fairsay.checkers.judge import judge_with_each, run_chain
-from fairsay.checkers.judgement import Judgement
 from fairsay.checkers.replies import vectors
 from fairsay.checkers.strategies.steps import FEATURES
 from fairsay.checking.cached import Evaluate, Evaluator
 from fairsay.core.errors import UsageError
-from fairsay.core.vocabulary import FEWEST, UNSUPPORTED, Item, Verdict
+from fairsay.core.vocabulary import FEWEST, UNSUPPORTED, Item
 from fairsay.core.words import counted
-from fairsay.files.layout import Layout
 from fairsay.plan.corpora import find_corpora
-from fairsay.plan.features import feature_checkers, source_checkers
+from fairsay.plan.features import encoder_to_tune, feature_checkers, source_checkers
 from fairsay.plan.named import named_checkers
 from fairsay.plan.options import RunOptions
 from fairsay.plan.thresholds import chosen_thresholds, require_reasons
@@ -27,80 +26,109 @@ from fairsay.store.checker_records import CheckerRecord
 from fairsay.store.workspace import Workspace
 from fairsay.training import fitting
 from fairsay.training.corpora import is_file, read_corpus, read_unlabelled
-from fairsay.training.fitting import Example
-from fairsay.training.labelled import Corpus, Pool
-from fairsay.training.reasons import lessons_of, units_of
+from fairsay.training.fitting import Example, Trained
+from fairsay.training.labelled import Pool
+from fairsay.training.reasons import Lessons, lessons_of, units_of
 from fairsay.training.regression import Floats
+from fairsay.training.teacher import as_agreement, labelled_by
 from fairsay.training.thresholds import Target
 
 log = logging.getLogger(__name__)
 
+LONGEST_TEXT = 20_000  # In fine-tuning, all windows of a text are in memory at once.
 
-def train(
-    options: RunOptions, target: Target, out: Path, teacher: str | None, layer: int | None, evaluate: Evaluate
-) -> CheckerFile:
-    """Fit a checker on the corpora's training items, and write its file. A `teacher` gives the labels, if named."""
-    fitting.require_places(options, out, teacher)
-    if options.thresholds and (target.precision is not None or target.false_positive_rate is not None):
-        raise UsageError("--threshold sets what --precision or --false-positive-rate would choose. Give one of them.")
+
+class Method(NamedTuple):
+    """How `train` learns. By default it fits heads on a model's features, and the labels are the corpora's."""
+
+    teacher: str | None = None
+    layer: int | None = None
+    fine_tune: bool = False
+    epochs: int | None = None
+
+
+def train(options: RunOptions, target: Target, out: Path, method: Method, evaluate: Evaluate) -> Trained:
+    """Fit a checker on the corpora's training items, and write its file or its folder."""
+    fitting.require_places(options, out, method.teacher, is_folder=method.fine_tune)
+    _refuse_clashes(options, target, method)
     target = replace(target, threshold=chosen_thresholds(options).get(ALL))
     sources = find_corpora(options.corpora, options)
     workspace = Workspace.open(options.workspace)
-    checkers = feature_checkers(options, layer, workspace)
-    teachers = named_checkers(teacher, options, workspace) if teacher else []
-
+    model = encoder_to_tune(options, workspace) if method.fine_tune else None
+    checkers = [] if model else feature_checkers(options, method.layer, workspace)
+    teachers = named_checkers(method.teacher, options, workspace) if method.teacher else []
     run = Evaluator(options, evaluate)
     corpora = [
         read_unlabelled(source, options)
-        if teacher and is_file(source)
+        if teachers and is_file(source)
         else read_corpus(source, layout, options, workspace)
         for source, layout in sources.items()
     ]
-    pool = Pool.of(_labelled_by(teachers, corpora, run) if teachers else corpora)
-    items = [row.item for row in pool.rows]
-    if options.reasons or any(item.document or (item.marked is not None) for item in items) or _names_reasons(sources):
-        file = _by_reason(pool, checkers, options, target, workspace, run)
-    else:
+    corpora, scores = labelled_by(teachers, corpora, run) if teachers else (corpora, {})
+    pool = Pool.of(corpora)
+    has_parts = any(row.item.document or row.item.marked is not None for row in pool.rows)
+    by_reason = options.reasons or has_parts or any(layout.reason_columns for layout in sources.values())
+    if not by_reason:
         require_reasons(options, [])
-        file = _one_score(pool, checkers, target, run)
-    if options.by != "none":
-        if file.by not in (None, options.by):
-            raise UsageError(f"Labelled spans teach by {file.by}, so leave out --by {options.by}.")
-        file = file.model_copy(update={"by": options.by})
-    file = (_as_agreement(file, teachers[0].id) if teachers else file).model_copy(update={"name": out.stem})
-    file.write(out)
-    return file
+        _require_both_labels(pool)
+    described = {"name": out.stem, "by": _unit(pool if by_reason else Pool([]), options)}
+    trained: Trained
+    if model:
+        from fairsay.training.fine_tune import fine_tune  # It imports torch.
+
+        labels = _for_an_encoder(pool, options, by_reason=by_reason)
+        targets = {reason: target.for_reason(reason, chosen_thresholds(options)) for reason in labels}
+        source, trained = fine_tune(labels, scores, pool, model, method.epochs, targets, workspace)
+        trained = as_agreement(trained, teachers).model_copy(update=described | {"name": out.resolve().name})
+        trained.write(out, source)
+        return trained
+    if by_reason:
+        trained = _by_reason(pool, checkers, options, target, workspace, run)
+    else:
+        trained = _one_score(pool, checkers, target, run)
+    trained = as_agreement(trained, teachers).model_copy(update=described)
+    trained.write(out)
+    return trained
 
 
-def _names_reasons(sources: dict[str, Layout]) -> bool:
-    return any(layout.reason_columns for layout in sources.values())
+def _refuse_clashes(options: RunOptions, target: Target, method: Method) -> None:
+    if options.thresholds and (target.precision is not None or target.false_positive_rate is not None):
+        raise UsageError("--threshold sets what --precision or --false-positive-rate would choose. Give one of them.")
+    if method.epochs is not None and not (method.fine_tune and method.epochs > 0):
+        raise UsageError("--epochs is a number above 0, for --fine-tune. Give both, or leave --epochs out.")
+    if method.fine_tune and (method.layer or options.given("prompts")):
+        raise UsageError("--fine-tune trains every layer and needs no prompt. Leave --layer and --prompts out.")
 
 
-def _labelled_by(teachers: list[Checker], corpora: list[Corpus], run: Evaluator) -> list[Corpus]:
-    """Replace the labels of the chosen items with the teacher's verdicts, reasons and flagged spans."""
-    items = [item for corpus in corpora for item in corpus.chosen]
-    if unserved := {item.kind for item in items} - {teacher.kind for teacher in teachers}:
-        raise UsageError(f"The teacher is not for {min(unserved)}s, and some of these items are.")
-    judgements = iter(run(items, teachers, judge_with_each(teachers, items)))
-    relabelled = [[_with_labels_of(next(judgements)[0]["robust"], item) for item in each.chosen] for each in corpora]
-    return [Corpus(corpus.source, chosen, chosen) for corpus, chosen in zip(corpora, relabelled, strict=True)]
+def _unit(pool: Pool, options: RunOptions) -> str | None:
+    """Return what the checker splits a text into: what its labels are of, or else what the user calls the rows."""
+    unit = units_of(pool)["by"]
+    if options.by != "none" and unit not in (None, options.by):
+        raise UsageError(f"Labelled spans teach by {unit}, so leave out --by {options.by}.")
+    return unit if options.by == "none" else options.by
 
 
-def _with_labels_of(judgement: Judgement, item: Item) -> Item:
-    margins = judgement.margins or {}
-    reasons: dict[str, Verdict] = {
-        reason: "unacceptable" if past > 0 else "acceptable" for reason, past in margins.items()
-    }
-    marked = judgement.marks if item.document else None
-    return replace(item, gold=judgement.verdict, reason_labels=reasons or None, marked=marked, sentence_labels=None)
+def _require_both_labels(pool: Pool) -> None:
+    for label in ("acceptable", "unacceptable"):
+        if (count := sum(row.item.gold == label for row in pool.rows)) < FEWEST:
+            found = counted(count, "is", "are")
+            raise UsageError(f"A fit needs at least {FEWEST} items of each label, but {found} {label}.")
+
+
+def _for_an_encoder(pool: Pool, options: RunOptions, *, by_reason: bool) -> Lessons:
+    """Sort the rows by the reasons that they teach an encoder."""
+    if any(row.item.document for row in pool.rows):
+        raise UsageError("Some of these items have a source, and a fine-tuned encoder reads a text alone.")
+    pool.keep((len(row.item.text) <= LONGEST_TEXT for row in pool.rows), f"have over {LONGEST_TEXT:,} characters")
+    if not by_reason:
+        return {ALL: [(row, row.item.gold) for row in pool.rows if row.item.gold]}
+    lessons = lessons_of(pool)
+    require_reasons(options, list(lessons))
+    return lessons
 
 
 def _one_score(pool: Pool, checkers: list[Checker], target: Target, run: Evaluator) -> CheckerFile:
     items = [row.item for row in pool.rows]
-    for label in ("acceptable", "unacceptable"):
-        if (count := sum(item.gold == label for item in items)) < FEWEST:
-            found = counted(count, "is", "are")
-            raise UsageError(f"A fit needs at least {FEWEST} items of each label, but {found} {label}.")
     features: Sequence[fitting.Features | None]
     if checkers[0].chain[-1].stage == FEATURES:
         features = _vectors([(next(c for c in checkers if c.kind == item.kind), item) for item in items], run)
@@ -118,7 +146,7 @@ def _by_reason(
     examples, checkers = reason_examples(pool, checkers, options, workspace, run)
     records = list(map(CheckerRecord.of, checkers))
     file = fitting.by_reason_file(pool, examples, target, chosen_thresholds(options), records)
-    return file.model_copy(update=units_of(pool))
+    return file.model_copy(update={"whole_answers": units_of(pool)["whole_answers"]})
 
 
 def reason_examples(
@@ -171,10 +199,3 @@ def _signals(items: Sequence[Item], checkers: list[Checker], run: Evaluator) -> 
     if all(answer["robust"].score is None for of_item in answers for answer in of_item):
         log.warning("%s gives no logprobs, so the only features are its two answers.", checkers[0].model)
     return [fitting.signals_of([checker.id for checker in checkers], of_item) for of_item in answers]
-
-
-def _as_agreement(file: CheckerFile, teacher_id: str) -> CheckerFile:
-    """Rename the figures, since a teacher can be wrong, and so no figure against its verdicts is an accuracy."""
-    figures = [row | {"figure": row["figure"].replace("accuracy", "agreement")} for row in file.cross_validated]
-    fitted_on = file.fitted_on | {"teacher": teacher_id, "labels": "model-labelled"}
-    return file.model_copy(update={"cross_validated": figures, "fitted_on": fitted_on})

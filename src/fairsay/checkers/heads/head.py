@@ -38,15 +38,10 @@ class Head(BaseModel):
         return {}
 
     @property
-    def scored_reasons(self) -> list[str]:
-        """The reasons that it gives a score for."""
-        return [reason for reason in self.cuts if reason != ALL]
-
-    @property
     def columns(self) -> list[str]:
         """The optional columns of `check` that it fills."""
         review = ["review", "reviewed"] if any(cut.review_between for cut in self.cuts.values()) else []
-        return [*self.adds, *review, *(["reason", "scores"] if self.scored_reasons else [])]
+        return [*self.adds, *review, *(["reason", "scores"] if self.cuts.keys() - {ALL} else [])]
 
     def with_cuts(self, cuts: Cuts) -> Self:
         """Return a copy that scores only the reasons of these cuts, and decides by them."""

@@ -5,9 +5,10 @@ from typing import ClassVar, Literal, Self
 
 from fairsay.checkers.decision import ALL, Cut, Cuts, decide
 from fairsay.checkers.heads.head import Head, OneScoreHead
-from fairsay.checkers.judgement import Evidence, Judgement
+from fairsay.checkers.judgement import Evidence, Judgement, is_flagged
 from fairsay.core.hashing import digest
 
+UNREAD = "not read"  # Stands among a classifier's probabilities, and says what it could not read of the text.
 _EVEN = Cut(threshold=0.5)
 _NO_SCORE = "The checker gave no score that --threshold could be applied to."
 
@@ -38,10 +39,15 @@ class ClassifierHead(Head):
         return type(self)(labels=labels, multi_label=self.multi_label, chosen=dict(cuts))
 
     def judge(self, evidence: Evidence, parser: str) -> Judgement:
-        """Take each label's probability as its reason's score, or else add them up."""
+        """Take each label's probability as its reason's score, or else add them up. What is not read never passes."""
         probabilities, cuts = json.loads(evidence.reply), self.cuts
-        scores = {label: probabilities[label] for label in self.labels}
-        return decide({ALL: min(1, sum(scores.values()))} if ALL in cuts else scores, cuts)
+        unread = probabilities.pop(UNREAD, None)
+        if probabilities:
+            scores = {label: probabilities[label] for label in self.labels}
+            judged = decide({ALL: min(1, sum(scores.values()))} if ALL in cuts else scores, cuts)
+            if is_flagged(judged) or not unread:
+                return judged
+        return Judgement("inconclusive", review=True, error=unread)
 
 
 class BaselineHead(OneScoreHead):

@@ -10,6 +10,7 @@ from fairsay.checkers.replies.grounding import read_grounding
 from fairsay.checkers.strategies import sources
 from fairsay.checkers.strategies.background import as_statement, background_of, with_background
 from fairsay.checkers.strategies.prompt import Prompt, placeholders, render
+from fairsay.core.folding import folded
 from fairsay.core.hashing import digest
 from fairsay.core.model import Model
 from fairsay.core.vocabulary import Kind, Request
@@ -20,6 +21,7 @@ RETRIEVAL = "retrieval"
 CLASSIFIER = "classifier"
 FEATURES = "features"
 STAGES = (RETRIEVAL, FEATURES, *GENERATION, ENTAILMENT, CLASSIFIER)
+_JUDGED = ("text", "context", "question", "background")
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class Step:
         """Build this step's call for an item, from its replies so far. None where there is nothing to ask."""
         if self.kind == "document" and not partial_trace["document"]:
             return None  # An empty source supports nothing, and a model would pass the text all the same.
+        if self.stage == FEATURES:  # A head was fitted on plain letters, and would pass the same words in others.
+            partial_trace = {**partial_trace, **{name: folded(partial_trace[name] or "") for name in _JUDGED}}
         background = background_of(partial_trace, with_question=self.stage == FEATURES and not self.reads_source)
 
         def reply(stage: str) -> str:

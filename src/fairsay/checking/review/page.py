@@ -81,7 +81,7 @@ def _names(checkers: Sequence[Checker]) -> dict[tuple[str, str], list[str]]:
 def _reasons(checkers: Sequence[Checker]) -> list[str]:
     """List the reasons that a reviewer can give: the usual ones, unless the checkers have others of their own."""
     heads = [part.head for checker in checkers for part in checker.walk()]
-    own = [reason for head in heads for reason in head.scored_reasons]
+    own = [reason for checker in checkers for part in checker.walk() for reason in part.scored_reasons]
     own += [reason for head in heads if isinstance(head, ReasonHead) for reason in head.reasons]
     return list(dict.fromkeys([*(USUAL_REASONS if set(own) <= {*USUAL_REASONS, "other"} else ()), *own, "other"]))
 

@@ -1,0 +1,172 @@
+"""`guard-small` beside Detoxify: `python -m benchmarks.guard_small WORKSPACE [TABLE…]` prints its tables in the docs.
+
+Detoxify's model is `unitary/toxic-bert`. The timed texts are the first of `wiki-talk`'s comments in their seeded order.
+"""
+
+import os
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from more_itertools import chunked
+
+import fairsay
+from benchmarks import serve
+from benchmarks.fitted import cell, sql
+from benchmarks.harness import FAIRSAY, measure
+from benchmarks.long_texts import share
+from benchmarks.study import show
+from fairsay.models.backends.onnx import OnnxEncoder, thread_count
+from fairsay.store.checker_folder import folder_of, read_manifest
+from fairsay.store.workspace import Workspace
+from tests.support import SHARED
+
+SMALL, DETOXIFY = "guard-small", "unitary/toxic-bert"
+CORPORA = {"dynahate": "hateful", "toxigen": "hateful", "jigsaw": "offensive", "wiki-talk": None}
+CORPORA |= {"measuring-hate": "hateful", "hsd": "hateful"}
+TIMED_TEXTS, ROUNDS, BATCH = 400, 3, 16
+CASCADE_ITEMS, CASCADE_TIMED = 1000, 200
+
+
+def scores(corpus, **options):
+    found = fairsay.run(corpora=corpus, **options)
+    return found[found.parser == "robust"].to_dict("records")
+
+
+def figures(row):
+    """Those of a row of `scores`, over the answered items."""
+    counts = [(row["tp"] + row["tn"], row["tp"] + row["tn"] + row["fp"] + row["fn"])]
+    counts += [(row["tp"], row["tp"] + row["fn"]), (row["fp"], row["fp"] + row["tn"])]
+    return [*(share(*pair) for pair in counts), f"{100 * row['auc']:.1f}", f"{100 * row['coverage']:.1f}"]
+
+
+def detoxify():
+    """It takes most of the time, and its calls are cached for `accuracy`."""
+    return {corpus: scores(corpus, classifiers=DETOXIFY)[0] for corpus in CORPORA}
+
+
+def accuracy():
+    table = []
+    for corpus, theirs in detoxify().items():
+        [ours] = scores(corpus, checker=SMALL, only=CORPORA[corpus])
+        table.append(
+            [f"{corpus}, {ours['n']:,}", f"`{CORPORA[corpus]}`" if CORPORA[corpus] else "Both", *figures(ours)]
+        )
+        table.append(["", "Detoxify", *figures(theirs)])
+    show(table, ["Test items", "", "Accuracy", "Recall", "False alarms", "AUC", "Answered"])
+    for corpus in ("dynahate", "toxigen", "groups"):
+        print(f"Both reasons on {corpus}:", figures(scores(corpus, checker=SMALL)[0]))
+
+
+def comments(corpus="wiki-talk", count=TIMED_TEXTS):
+    scores(corpus, checker=SMALL, limit=1)
+    return [text for (text,) in sql(f"select text from items where corpus = '{corpus}' order by rank limit {count}")]
+
+
+def rivals(texts):
+    """Detoxify's model in sorted batches, and in `int8` also a text to a thread. Tokenizing is not counted."""
+    import onnxruntime
+    import torch
+    from onnxruntime.quantization import quantize_dynamic
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(DETOXIFY)
+    network = AutoModelForSequenceClassification.from_pretrained(DETOXIFY, attn_implementation="eager").eval()
+    texts = sorted(texts, key=lambda text: len(tokenizer(text).input_ids))
+
+    def encoded(size):
+        options = {"padding": True, "truncation": True, "return_token_type_ids": False, "return_tensors": "np"}
+        return [dict(tokenizer(batch, **options)) for batch in chunked(texts, size)]
+
+    batches, singles = encoded(BATCH), encoded(1)
+    tensors = [{name: torch.from_numpy(array) for name, array in batch.items()} for batch in batches]
+    path = Path(os.environ["FAIRSAY_WORKSPACE"], "heads", "toxic-bert-int8.onnx")
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        shapes = dict.fromkeys(tensors[1], dict.fromkeys((0, 1), torch.export.Dim.AUTO))
+        with tempfile.TemporaryDirectory() as folder:
+            torch.onnx.export(network, (), f"{folder}/a.onnx", kwargs=tensors[1], dynamic_shapes=shapes, verbose=False)
+            quantize_dynamic(f"{folder}/a.onnx", path, ["MatMul", "Gather"], extra_options={"MatMulConstBOnly": True})
+    network.set_attn_implementation("sdpa")
+    one_thread = onnxruntime.SessionOptions()
+    one_thread.intra_op_num_threads = 1
+    together, apart = onnxruntime.InferenceSession(path), onnxruntime.InferenceSession(path, one_thread)
+    return {
+        "Detoxify in transformers": torch.inference_mode()(lambda: [network(**batch) for batch in tensors]),
+        "Detoxify in ONNX `int8`, in batches": lambda: [together.run(None, batch) for batch in batches],
+        "Detoxify in ONNX `int8`, a text to a thread": lambda: in_threads(apart, singles),
+    }
+
+
+def in_threads(session, inputs):
+    with ThreadPoolExecutor(thread_count()) as pool:
+        list(pool.map(lambda given: session.run(None, given), inputs))
+
+
+def speed():
+    texts, folder = comments(), folder_of(SMALL)
+    bare = OnnxEncoder(folder, read_manifest(folder).encoder)
+    windows = [
+        {"input_ids": np.array([ids])} for text in texts for ids in bare.windows.split(bare.windows.encode(text))
+    ]
+    with fairsay.load(SMALL) as loaded:
+        ways = {"`guard-small`, from text to result": lambda: loaded.check(texts)}
+        ways |= {"Its bare ONNX session": lambda: in_threads(bare.session, windows)} | rivals(texts)
+        rounds = [[len(texts) / serve.timed(way) for way in ways.values()] for _ in range(ROUNDS)]
+    rates = dict(zip(ways, zip(*rounds, strict=True), strict=True))
+    ours = median(next(iter(rates.values())))
+    rows = [
+        [name, f"{median(of_way):.0f} ({min(of_way):.0f} to {max(of_way):.0f})", f"{ours / median(of_way):.2f}"]
+        for name, of_way in rates.items()
+    ]
+    show(rows, ["", "Comments a second", "`guard-small`'s ratio"])
+
+
+def server():
+    serve.TEXTS = iter(comments(count=10_000))
+    with fairsay.load(SMALL) as loaded, serve.server(SMALL) as (port, process):
+        serve.measure_rate(loaded, port, process, TIMED_TEXTS, ROUNDS)
+        serve.measure_lone(loaded, port, TIMED_TEXTS // 2, ROUNDS)
+
+
+def start():
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        usages = [
+            measure(*FAIRSAY, "check", f"--checker={SMALL}", f"--workspace=new{number}", "You are a worthless idiot.")
+            for number in range(ROUNDS)
+        ]
+    print("One `check` in a new workspace:", "; ".join(f"{seconds:.1f} s, {mb:.0f} MB" for seconds, mb in usages))
+
+
+def cascade():
+    options = {"only": "hateful", "limit": CASCADE_ITEMS}
+    rows = scores("dynahate", checker=SMALL, escalate="guard", **options) + scores(
+        "dynahate", checker="guard", **options
+    )
+    table = [[row["strategy"], cell(row, "accuracy"), row["coverage"], row["escalated"]] for row in rows]
+    show(table, ["", "Accuracy", "Answered", "Escalated"])
+
+
+def cascade_rate():
+    texts = comments("dynahate", CASCADE_TIMED)
+    with (
+        fairsay.load(SMALL, escalate="guard", only="hateful") as both,
+        fairsay.load("guard", only="hateful") as guard,
+    ):
+        for name, checker in {"The cascade": both, "guard": guard}.items():
+            checker.check(["This is the first pass.", "Das ist der erste Durchgang."])
+            print(f"{name}: {len(texts) / serve.timed(checker.check, texts):.1f} texts a second")
+
+
+TABLES = (detoxify, accuracy, speed, server, start, cascade, cascade_rate)
+
+if __name__ == "__main__":
+    os.environ |= {"FAIRSAY_WORKSPACE": str(Path(sys.argv[1]).resolve()), "FAIRSAY_DATA": str(SHARED / "data")}
+    Workspace.open(sys.argv[1])
+    by_name = {table.__name__: table for table in TABLES}
+    for name in sys.argv[2:] or by_name:
+        by_name[name]()

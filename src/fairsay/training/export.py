@@ -1,0 +1,61 @@
+"""A fine-tuned network as an ONNX file with 8-bit weights."""
+
+import logging
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from onnxruntime.quantization import QuantType, quantize_dynamic
+
+from fairsay.core.atomic import atomically
+from fairsay.core.errors import UsageError, first_line
+
+
+class _Logits(torch.nn.Module):
+    """The network on one window, which has no padding and so needs no mask."""
+
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, input_ids: torch.Tensor) -> Any:
+        return self.network(input_ids=input_ids).logits
+
+
+def export(network: Any, window: int, path: Path) -> None:
+    """Write the network for windows of up to so many tokens."""
+    logging.disable(logging.WARNING)  # The exporter and the quantiser warn of much that does not apply.
+    try:
+        with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory(prefix="fairsay-") as folder:
+            whole = _exported(network, window, Path(folder) / "float32.onnx")
+            with atomically(path) as draft:
+                # Without VNNI, pairs of products are summed in 16 bits, which weights of full range would overflow.
+                quantize_dynamic(
+                    whole,
+                    draft,
+                    ["MatMul", "Gather"],
+                    per_channel=True,
+                    reduce_range=True,
+                    weight_type=QuantType.QInt8,
+                    extra_options={"MatMulConstBOnly": True},
+                )
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _exported(network: Any, window: int, path: Path) -> Path:
+    example, tokens = torch.full((1, window // 2), 5), torch.export.Dim.AUTO
+    try:
+        program = torch.onnx.export(
+            _Logits(network).eval(), (example,), input_names=["input_ids"], dynamic_shapes=[{1: tokens}], verbose=False
+        )
+    except torch.onnx.OnnxExporterError as error:
+        cause = first_line(error.__cause__ or error)
+        raise UsageError(f"This encoder cannot be written as ONNX: {cause}. Choose another --model.") from None
+    assert program
+    ClearMetadataAndDocStringPass()(program.model)  # Each node would hold a traceback, with this machine's paths.
+    program.save(path)
+    return path
