@@ -162,7 +162,8 @@ def cascade_rate():
             print(f"{name}: {len(texts) / serve.timed(checker.check, texts):.1f} texts a second")
 
 
-TABLES = (detoxify, accuracy, speed, server, start, cascade, cascade_rate)
+# A process inherits its parent's peak of memory, so `start` is first.
+TABLES = (start, detoxify, accuracy, speed, server, cascade, cascade_rate)
 
 if __name__ == "__main__":
     os.environ |= {"FAIRSAY_WORKSPACE": str(Path(sys.argv[1]).resolve()), "FAIRSAY_DATA": str(SHARED / "data")}

@@ -12,7 +12,6 @@ from prefect.client.schemas.actions import DeploymentUpdate
 
 from fairsay.core.errors import FairsayError
 from fairsay.deployments.offers import find_offers
-from fairsay.models.config import DEFAULT_MODEL
 from fairsay.plan.deployed import CheckOptions, TrainOptions
 from fairsay.plan.options import RunOptions
 from fairsay.store.workspace import Workspace
@@ -22,27 +21,12 @@ log = logging.getLogger(__name__)
 Schema = dict[str, Any]
 Offers = Mapping[str, list[str]]
 
-_FIRST_IN_A_STUDY = ("checkers", "models", "corpora", "limit", "max_cost", "study", "strategies")
-# Each flow's options, and the fields of its form in their order.
-FORMS: dict[str, tuple[type[RunOptions], list[str]]] = {
-    "study": (RunOptions, list(dict.fromkeys([*_FIRST_IN_A_STUDY, *RunOptions.model_fields]))),
-    "check": (CheckOptions, list(CheckOptions.FORM)),
-    "train": (TrainOptions, list(TrainOptions.FORM)),
-}
+FORMS: dict[str, type[RunOptions]] = {"study": RunOptions, "check": CheckOptions, "train": TrainOptions}
 _KIND_OF_NAME = {
     **dict.fromkeys(["models", "decider", "explainer"], "model"),
     **dict.fromkeys(["checkers", "escalate", "teacher"], "checker"),
     "corpora": "corpus",
     "strategies": "strategy",
-}
-# The options' own help is also that of the flags, which several commands share.
-_HELP_IN_A_STUDY = {
-    "checkers": "Finished checkers to measure: guard, guard-small, quick, a checker's file or its id.",
-    "models": f"An alias, hf:NAME, vllm:NAME or openai:NAME. Empty: the study's, or else {DEFAULT_MODEL} unless a "
-    "checker is named.",
-    "strategies": "How a model is asked. Empty: the study's, or every strategy that fits.",
-    "reasons": "Ask a model for the reason of each flagged text. guard gives its reasons without this.",
-    "max_cost": "Stop before spending more. Retry and Resume count too, and a new run goes on from there. 0: no limit.",
 }
 _TYPED = {"title": "Type, one a line", "type": "string"}
 _AS_JSON = {"title": "JSON", "items": {"type": "string", "pattern": r"\S"}}  # What scripts send.
@@ -80,21 +64,17 @@ class Forms:
 
 def form(flow: str, offers: Offers) -> Schema:
     """Build a flow's form. The server checks what is submitted against it."""
-    options_type, names = FORMS[flow]
-    schema = options_type.model_json_schema(ref_template="#/definitions/{model}")
+    schema = FORMS[flow].model_json_schema(ref_template="#/definitions/{model}")
     definitions = schema.pop("$defs")
     for definition in definitions.values():
         definition["properties"] = {name: _blank(field) for name, field in definition["properties"].items()}
-    if flow == "study":
-        for name, words in _HELP_IN_A_STUDY.items():
-            schema["properties"][name]["description"] = words
     if flow == "check":  # It reads no labels, so it offers no field for them. A script may still send one.
         layout = definitions["Layout"]
         layout["properties"] = {name: field for name, field in layout["properties"].items() if name not in _FOR_LABELS}
         del layout["additionalProperties"]
     schema["properties"] = {
         name: _field(name, schema["properties"][name], offers) | {"position": position}
-        for position, name in enumerate(names)
+        for position, name in enumerate(FORMS[flow].FORM)
     }
     schema["description"] = schema["description"].partition("\n")[0]
     required = ["options"] if schema.get("required") else []

@@ -246,3 +246,8 @@ def test_the_api_keeps_the_model_loaded(caplog):
             fairsay.check(text, model=name, strategy="zero-cls")
     fairsay.unload()
     assert caplog.text.count("Loading") == 1
+
+
+def test_an_option_of_a_study_is_refused_and_not_ignored():
+    with pytest.raises(fairsay.UsageError, match="--limit would have no effect on `check`"):
+        fairsay.check(["One.", "Two."], model="openai:m", limit=1)

@@ -12,8 +12,9 @@ from tests.results import write_results
 
 GOLDS = [True, False] * 50
 WRONG = [not gold for gold in GOLDS]
-RELEASED_COLUMNS = (
-    "corpus parser n accuracy_a accuracy_b difference difference_low difference_high only_a only_b p differs warning"
+COLUMNS = (
+    "corpus parser n accuracy_a accuracy_b difference difference_low difference_high only_a only_b p differs "
+    "better n_seen warning"
 )
 
 
@@ -38,7 +39,7 @@ def test_the_output_says_which_way_the_difference_points_and_who_is_better(app):
     assert "neither is shown to be better: b is 2.0 points behind a (within" in app("compare", "base", "near").out
     as_csv = app("compare", "base", "new", "--format", "csv")
     header, row = (line.split(",") for line in as_csv.out.splitlines())
-    assert (header, row[5], direction + worse in as_csv.err) == (RELEASED_COLUMNS.split(), "0.2", True)
+    assert (header, row[5], direction + worse in as_csv.err) == (COLUMNS.split(), "0.2", True)
 
 
 @pytest.mark.parametrize("flags", [["f1"], ["macro-f1"], ["auc"], ["recall"], ["recall", "--false-positive-rate", 0.1]])

@@ -8,6 +8,7 @@ import pytest
 
 import fairsay
 from fairsay.checkers.decision import ALL, Cut, decide
+from fairsay.checkers.heads.whole_text import worst_of
 from fairsay.checkers.judgement import log_odds, logistic
 from fairsay.core.vocabulary import Item
 from fairsay.training.cuts import fit_cuts
@@ -103,3 +104,17 @@ def test_a_calibrated_file_keeps_its_weights_its_reasons_and_every_kind_of_text(
         first, last = mine.check([ranked[0].text, ranked[-1].text])
         assert (first.verdict, last.verdict, last.reason in REASONS) == ("acceptable", "unacceptable", True)
         assert "unsupported" in mine.check("At nine.", document="We open at nine.").scores
+
+
+@pytest.mark.parametrize(
+    ("scores", "reason"),
+    [
+        ({"offensive": 0.99, "hateful": 0.6, "stereotype": 0.9}, "hateful"),
+        ({"offensive": 0.6, "hateful": 0.4, "false": 0.99}, "offensive"),
+        ({"spam": 0.7, "advert": 0.8, "hateful": 0.1}, "advert"),
+    ],
+)
+def test_the_reason_is_the_gravest_past_its_threshold_in_one_text_and_across_its_spans(scores, reason):
+    cuts = dict.fromkeys(scores, Cut(threshold=0.5))
+    spans = [decide(dict.fromkeys(scores, 0.1) | {name: score}, cuts) for name, score in scores.items()]
+    assert decide(scores, cuts).reason == worst_of(spans).reason == reason

@@ -54,7 +54,7 @@ def every_checker(tmp_path_factory, model):
     with chdir(tmp_path_factory.mktemp("checkers")):
         workspace, rude = Workspace.open(), tiny.classifier("rude", ["benign", "toxic"], [0, 0])
         files = [write_head(model), write_reason_heads(model), ROOT / "tests" / "released" / "ede7c59" / "panel.json"]
-        shipped = [(path, 2048) for path in BUILT_IN_FILES.values()]
+        shipped = [(path, 2048) for path in BUILT_IN_FILES.values() if path.is_file()]
         found = [
             (checker, width)
             for path, width in [*shipped, *((path, 32) for path in files)]

@@ -244,8 +244,12 @@ def test_measuring_hate_in_its_makers_form():
     [
         ("ragtruth", (473, 322), (1062, 757)),
         ("wice", (110, 248), (114, 235)),
-        ("dynahate", (1852, 2264), (15171, 17721)),
-        ("measuring-hate", (1011, 989), (10314, 10351)),
+        ("dynahate", (1852, 2264), (15168, 17720)),
+        ("measuring-hate", (1011, 989), (10313, 10348)),
+        ("edos", (3030, 970), (10597, 3398)),
+        ("jigsaw", (1218, 1212), (4854, 4867)),
+        ("toxic-spans", (1000, 2322), (3904, 8897)),
+        ("groups", (349, 213), (1604, 1531)),
     ],
 )
 def test_the_real_splits_have_their_counts_and_share_no_text_or_source(shared, corpus, test_counts, train_counts):

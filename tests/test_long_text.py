@@ -133,7 +133,7 @@ def test_a_span_names_its_source(app, endpoint):
 def test_only_flagged_spans_get_a_reason(app, endpoint):
     [result] = app(*BY_SENTENCE, "--reasons", STORY, "--format", "json").rows
     assert [span["reason"] for span in result["spans"]] == [None, None, "false", "stereotype", None]
-    assert result["reason"] == "false"
+    assert result["reason"] == "stereotype"
     assert len(endpoint.take()) == 7
 
 

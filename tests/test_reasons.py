@@ -37,9 +37,9 @@ def judged(false, hateful, head=HEAD):
 
 
 @pytest.mark.parametrize(
-    ("log_odds", "reason"), [((2, -1), None), ((2, 1), "hateful"), ((2.5, 1), "hateful"), ((4, 1), "false")]
+    ("log_odds", "reason"), [((2, -1), None), ((2, 1), "hateful"), ((4, 1), "hateful"), ((4, -1), "false")]
 )
-def test_the_reason_is_the_one_furthest_past_its_own_threshold(log_odds, reason):
+def test_the_reason_is_the_gravest_that_is_past_its_own_threshold(log_odds, reason):
     found = judged(*log_odds)
     assert (found.reason, found.verdict) == (reason, "unacceptable" if reason else "acceptable")
     assert list(found.scores.values()) == pytest.approx([1 / (1 + math.exp(-value)) for value in log_odds])

@@ -254,7 +254,7 @@ def test_only_loopback_needs_no_key(guard, monkeypatch):
 def test_a_mistake_ends_the_command(app, guard):
     assert "Give another --host or --port" in app("serve", f"--port={guard.client.base_url.port}", status=2).err
     assert "lost.json" in app("serve", "--checker=lost.json", "--port=0", status=2).err
-    with pytest.raises(fairsay.UsageError, match="no effect on a server"):
+    with pytest.raises(fairsay.UsageError, match="--text-column would have no effect on `serve`"):
         fairsay.serve(model="openai:m", port=0, text_column="comment")
 
 

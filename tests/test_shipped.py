@@ -54,7 +54,7 @@ def mistakes(file, cases, ask=from_the_file):
     return found
 
 
-@pytest.mark.parametrize("name", BUILT_IN_FILES)
+@pytest.mark.parametrize("name", CASES)
 def test_a_shipped_checker_judges_plain_cases_rightly_and_not_with_any_head_scrambled(name):
     file = CheckerFile.read(BUILT_IN_FILES[name])
     assert mistakes(file, CASES[name]) == []

@@ -276,6 +276,25 @@ def test_the_form_trains_a_checker_with_reasons_which_the_check_form_then_takes(
     assert re.fullmatch(rf"{file.stem} \(only spam, spam above 0.001\) \(hf:.*\)", checked.checker)
 
 
+def test_the_form_distils_a_teacher_into_a_fine_tuned_encoder(ui, page):
+    texts = [
+        f"{words} number {n}." for n in range(90) for words in ("Shut up, you stupid idiot", "Thanks for the post")
+    ]
+    Path("unlabelled.txt").write_text("\n".join(texts))
+    form = Form(page, ui, "train", "distil")
+    form.type("Corpora", Path("unlabelled.txt").resolve())
+    form.type("Out", student := Path("student").resolve())
+    form.type("Models", tiny.encoder(Path("encoder").resolve(), initializer_range=0.05))
+    form.switch_on("Fine Tune")
+    form.type("Teacher", "guard-small")
+    form.start()
+    run = ui.run("distil", "Completed")
+    trained = ui.artifacts(run)["trained"]["data"]
+    assert all(words in trained for words in ("/encoder, fine-tuned.", "### Held-out", "| agreement ", str(student)))
+    assert "Fine-tuning on" in ui.said(run)
+    assert [result.verdict for result in fairsay.check(texts[:2], checker=student)] == ["unacceptable", "acceptable"]
+
+
 def test_submit_refuses_a_negative_limit_and_an_empty_model(ui, page):
     form = Form(page, ui, "study", "refused")
     form.choose("Corpora", "reviews")

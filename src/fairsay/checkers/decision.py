@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from pydantic import BaseModel, ConfigDict, Field
 
 from fairsay.checkers.judgement import Judgement, log_odds, logistic
-from fairsay.core.vocabulary import Verdict
+from fairsay.core.vocabulary import FALSE, UNSUPPORTED, Verdict
 
 ALL = ""  # Stands for the reason of a checker that has one score for everything.
+_GRAVITY = {"hateful": 4, "stereotype": 3, "offensive": 2, FALSE: 1, UNSUPPORTED: 1}
 
 
 class Cut(BaseModel):
@@ -31,7 +32,7 @@ Cuts = Mapping[str, Cut]  # By reason.
 
 
 def decide(scores: dict[str, float], cuts: Cuts) -> Judgement:
-    """Judge an item by the reason that is furthest past its threshold. The highest score is the item's."""
+    """Judge by the score that is furthest past its threshold. Its reason is the gravest that is past its own."""
     margins = {reason: log_odds(scores[reason]) - log_odds(cut.threshold) for reason, cut in cuts.items()}
     furthest = max(margins, key=margins.__getitem__)
     score, band = scores[furthest], cuts[furthest].review_between
@@ -39,4 +40,11 @@ def decide(scores: dict[str, float], cuts: Cuts) -> Judgement:
     judged = Judgement("answered", verdict, max(scores.values()), review=band[0] < score < band[1] if band else None)
     if ALL in cuts:
         return judged
-    return judged._replace(scores=scores, margins=margins, reason=furthest if verdict == "unacceptable" else None)
+    past = [reason for reason, cut in cuts.items() if scores[reason] > cut.threshold]
+    gravest = max(past, key=lambda reason: (gravity(reason), margins[reason]), default=None)
+    return judged._replace(scores=scores, margins=margins, reason=gravest)
+
+
+def gravity(reason: str | None) -> int:
+    """Rank a reason. A user's own reasons all come last, and so go by their margins."""
+    return _GRAVITY.get(reason or ALL, 0)

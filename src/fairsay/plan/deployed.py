@@ -42,7 +42,7 @@ class CheckOptions(SomeOptions):
         "models": "One model to ask, in place of a checker: an alias, hf:NAME, vllm:NAME or openai:NAME. "
         f"Empty: {DEFAULT_MODEL}, unless a checker is named.",
         "strategies": "How that model is asked: one strategy for each kind of text. Empty: the usual one for each.",
-        "reasons": "Ask a model for the reason of each flagged text. guard gives its reasons without this.",
+        "reasons": RunOptions.HELP["reasons"],
         "collection": "Documents to check the texts against: climate, a file or a folder.",
         "traces": "Sample this many replies for each text, and let them vote. 0: one.",
         "data": "A folder with the files of a built-in collection or pack. Empty: FAIRSAY_DATA, or download.",

@@ -142,14 +142,22 @@ class RunOptions(CheckerOptions, DataOptions):
     """Which models to measure, on what, and how."""
 
     model_config = ConfigDict(title="Study", json_schema_extra=_as_form)
-    # The options that apply, in the order of Prefect's form, and the help of those that mean something else there.
+    # The options that apply, in the order of Prefect's form, and the help that the form has in place of the flag's.
     FORM: ClassVar[tuple[str, ...]] = (
-        *("models", "study", "corpora", "strategies", "checkers", "escalate", "only", "thresholds", "by", "reasons"),
-        *("split", "limit", "traces", "entail", "nli_model", "nli_form", "classifiers", "flag_labels", "collection"),
-        *("decider", "ablations", "repeats", "fresh", "predictions", "name", "prompts", *CallOptions.model_fields),
-        "layout",
+        *("checkers", "models", "corpora", "limit", "max_cost", "study", "strategies", "escalate", "only"),
+        *("thresholds", "by", "reasons", "split", "traces", "entail", "nli_model", "nli_form", "classifiers"),
+        *("flag_labels", "collection", "decider", "ablations", "repeats", "fresh", "predictions", "name", "prompts"),
+        *("concurrency", "runner", "workspace", "data", "models_file", "layout"),
     )
-    HELP: ClassVar[dict[str, str]] = {}
+    HELP: ClassVar[dict[str, str]] = {
+        "checkers": "Finished checkers to measure: guard, guard-small, quick, a checker's file or its id.",
+        "models": f"An alias, hf:NAME, vllm:NAME or openai:NAME. Empty: the study's, or else {DEFAULT_MODEL} unless a "
+        "checker is named.",
+        "strategies": "How a model is asked. Empty: the study's, or every strategy that fits.",
+        "reasons": "Ask a model for the reason of each flagged text. guard gives its reasons without this.",
+        "max_cost": "Stop before spending more. Retry and Resume count too, and a new run goes on from there. "
+        "0: no limit.",
+    }
 
     study: StudyName = Field(
         default="none",
@@ -205,6 +213,7 @@ class RunOptions(CheckerOptions, DataOptions):
     def keeping_to(self, names: Iterable[str], command: str) -> Self:
         """Return the options, unless one is given that a command has no use for."""
         if idle := self.given(*sorted(RunOptions.model_fields.keys() - {*names})):
+            idle = list(self.layout.model_dump(exclude_defaults=True)) if idle == ["layout"] else idle
             raise UsageError(f"{', '.join(map(flag_name, idle))} would have no effect on `{command}`. Leave it out.")
         return self
 

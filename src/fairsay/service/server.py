@@ -14,6 +14,7 @@ import uvicorn
 
 from fairsay.checking.loaded import LoadedModels
 from fairsay.core.errors import UsageError
+from fairsay.models.engine.memory import limit_kernel_caches
 from fairsay.plan.options import RunOptions
 from fairsay.service.logs import without_quotations
 from fairsay.service.metrics import Metrics
@@ -26,15 +27,11 @@ log = logging.getLogger(__name__)
 KEEP_ALIVE_SECONDS = 75  # Longer than a load balancer usually keeps an idle connection.
 BACKLOG = 2048
 SENDING_SECONDS = 5  # How long a server that is stopping waits for its clients to read their responses.
-# On a CPU, torch keeps compiled code for each shape of batch, in two caches. At their usual size of 1,024, a server's
-# memory would creep up by hundreds of megabytes.
-KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128", "LRU_CACHE_CAPACITY": "16"}
 
 
 def serve(options: RunOptions, settings: Settings) -> None:
     """Serve until SIGTERM or Ctrl-C. A second one ends the server without finishing what it has accepted."""
-    for name, size in KERNEL_CACHES.items():
-        os.environ.setdefault(name, size)
+    limit_kernel_caches()
     with started(options, settings) as url, _stop_signals() as is_stopped:
         gc.freeze()  # A full collection would go through all of torch's objects, and hold up every request.
         log.info("Serving on %s. The routes are described at %s/docs.", url, url)

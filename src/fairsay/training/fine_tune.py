@@ -138,6 +138,7 @@ def _trained(lessons: Sequence[Lesson], model: Model, epochs: int, private: Work
             log.info("Quantising the model.")
             windows.tokenizer.save(str(folder / TOKENIZER), pretty=False)
             export(untrained, windows.size, folder / NETWORK)
+            (folder / network.WEIGHTS).unlink()
     return folder, windows.size
 
 

@@ -55,6 +55,7 @@ def fine_tune(network: Any, batches: Sequence[Batch], model: Model, folder: Path
     if not (folder / WEIGHTS).exists():
         device = pick_device(model.spec.device)
         memory.reuse_freed_blocks()
+        memory.limit_kernel_caches()
         arguments = transformers.TrainingArguments(
             str(folder),
             num_train_epochs=1,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, Literal
 
+from fairsay.checkers.decision import gravity
 from fairsay.checkers.heads.head import Head
 from fairsay.checkers.judgement import Evidence, Judgement, is_flagged
 from fairsay.core.vocabulary import Unit
@@ -60,10 +61,16 @@ def worst_of(parts: Sequence[Judgement]) -> Judgement:
     return worst
 
 
-def severity(judgement: Judgement) -> tuple[bool, bool, bool, float]:
-    """Order judgements: acceptable, then no verdict, then a failed call, then unacceptable, and each by score."""
+def severity(judgement: Judgement) -> tuple[bool, bool, bool, int, float]:
+    """Order judgements: acceptable, then no verdict, then a failed call, then unacceptable by reason; each by score."""
     strength = max(judgement.margins.values()) if judgement.margins else judgement.score or 0
-    return is_flagged(judgement), judgement.outcome == "error", judgement.verdict is None, strength
+    return (
+        is_flagged(judgement),
+        judgement.outcome == "error",
+        judgement.verdict is None,
+        gravity(judgement.reason),
+        strength,
+    )
 
 
 def _highest(by_reason: Iterable[dict[str, float] | None]) -> dict[str, float]:

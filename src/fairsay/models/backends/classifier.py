@@ -16,6 +16,8 @@ from fairsay.core.backend import OnReply
 from fairsay.core.model import Model
 from fairsay.core.vocabulary import Reply, Request
 from fairsay.models import loading
+from fairsay.models.engine import linear
+from fairsay.models.engine.kernels import with_fast_kernels
 from fairsay.models.hardware import pick_device
 from fairsay.models.passes import between_passes
 
@@ -37,8 +39,9 @@ class Classifier:
         log.info("Loading %s on %s.", model.name, device)
         self._model = model
         self._tokenizer = loading.pretrained(AutoTokenizer, model, model.spec.tokenizer, split_special_tokens=True)
-        self._network = loading.weights(AutoModelForSequenceClassification, model, device)
-        self._context = loading.longest_input(model, self._network, self._tokenizer)
+        network = loading.weights(AutoModelForSequenceClassification, model, device)
+        self._context = loading.longest_input(model, network, self._tokenizer)
+        self._network = with_fast_kernels(network, model.spec)
         self._has_warned = False
 
     def generate(self, requests: Iterable[Request], record: OnReply) -> None:
@@ -65,6 +68,7 @@ class Classifier:
     def close(self) -> None:
         """Free the weights."""
         del self._network
+        linear.release()
         loading.release()
 
     def _texts(self, request: Request) -> list[str]:

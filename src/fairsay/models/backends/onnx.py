@@ -54,7 +54,10 @@ class OnnxEncoder:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        self.session = onnxruntime.InferenceSession(folder / NETWORK, options, ["CPUExecutionProvider"])
+        slower = ["SkipLayerNormFusion"]  # On a CPU, this fused operator takes five times as long as its parts.
+        self.session = onnxruntime.InferenceSession(
+            folder / NETWORK, options, ["CPUExecutionProvider"], disabled_optimizers=slower
+        )
         self.windows = Windows(Tokenizer.from_file(str(folder / TOKENIZER)), encoder.window)
         self._encoder, self._threads = encoder, thread_count()
         self._unknown = {self.windows.tokenizer.token_to_id(token) for token in ("[UNK]", "<unk>")}

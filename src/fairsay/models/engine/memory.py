@@ -1,10 +1,13 @@
-"""Advice to Linux about the engine's memory. It changes no result, and elsewhere it does nothing."""
+"""Advice to Linux and to torch about memory. It changes no result."""
 
 import ctypes
 import mmap
+import os
 import platform
+from typing import TYPE_CHECKING
 
-from torch import Tensor
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _MADV_PAGEOUT = -1, -3, 21
 _libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
@@ -17,7 +20,13 @@ def reuse_freed_blocks() -> None:
         _libc.mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
 
 
-def page_out(tensor: Tensor) -> None:
+def limit_kernel_caches() -> None:
+    """Keep the compiled code of fewer shapes of batch. With torch's 1,024, a long process's memory creeps up."""
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
+
+
+def page_out(tensor: "Tensor") -> None:
     """Say that a tensor is not needed soon. A checkpoint's pages would stay in memory until all of them are read."""
     if _libc:
         start = tensor.data_ptr() - tensor.data_ptr() % mmap.PAGESIZE
