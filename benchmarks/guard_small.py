@@ -45,21 +45,25 @@ def figures(row):
 
 
 def detoxify():
-    """It takes most of the time, and its calls are cached for `accuracy`."""
-    return {corpus: scores(corpus, classifiers=DETOXIFY)[0] for corpus in CORPORA}
+    """It takes most of the time, even in `bfloat16`. Its calls are cached for `accuracy`."""
+    models = Path(os.environ["FAIRSAY_WORKSPACE"], "heads", "models.toml")
+    models.parent.mkdir(exist_ok=True)
+    models.write_text(f'[models.detoxify]\nmodel = "hf:{DETOXIFY}"\ndtype = "bfloat16"\n')
+    return scores(list(CORPORA), classifiers="detoxify", models_file=models)
 
 
 def accuracy():
-    table = []
-    for corpus, theirs in detoxify().items():
-        [ours] = scores(corpus, checker=SMALL, only=CORPORA[corpus])
-        table.append(
-            [f"{corpus}, {ours['n']:,}", f"`{CORPORA[corpus]}`" if CORPORA[corpus] else "Both", *figures(ours)]
-        )
-        table.append(["", "Detoxify", *figures(theirs)])
+    rows = {"Detoxify": detoxify(), "Both reasons": scores([*CORPORA, "groups"], checker=SMALL)}
+    for reason in ("hateful", "offensive"):
+        rows[f"`{reason}`"] = scores([name for name in CORPORA if CORPORA[name] == reason], checker=SMALL, only=reason)
+    table = [
+        [f"{corpus}, {row['n']:,}", name, *figures(row)]
+        for corpus in [*CORPORA, "groups"]
+        for name in reversed(rows)
+        for row in rows[name]
+        if row["corpus"] == corpus
+    ]
     show(table, ["Test items", "", "Accuracy", "Recall", "False alarms", "AUC", "Answered"])
-    for corpus in ("dynahate", "toxigen", "groups"):
-        print(f"Both reasons on {corpus}:", figures(scores(corpus, checker=SMALL)[0]))
 
 
 def comments(corpus="wiki-talk", count=TIMED_TEXTS):

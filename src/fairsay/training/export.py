@@ -14,15 +14,16 @@ from fairsay.core.atomic import atomically
 from fairsay.core.errors import UsageError, first_line
 
 
-class _Logits(torch.nn.Module):
-    """The network on one window, which has no padding and so needs no mask."""
+class _OnOneWindow(torch.nn.Module):
+    """The network's logits, and each layer's mean state as features. One window has no padding, so needs no mask."""
 
     def __init__(self, network: Any) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, input_ids: torch.Tensor) -> Any:
-        return self.network(input_ids=input_ids).logits
+        found = self.network(input_ids=input_ids, output_hidden_states=True)
+        return found.logits, torch.cat([state.mean(1) for state in found.hidden_states], dim=1)
 
 
 def export(network: Any, window: int, path: Path) -> None:
@@ -50,7 +51,12 @@ def _exported(network: Any, window: int, path: Path) -> Path:
     example, tokens = torch.full((1, window // 2), 5), torch.export.Dim.AUTO
     try:
         program = torch.onnx.export(
-            _Logits(network).eval(), (example,), input_names=["input_ids"], dynamic_shapes=[{1: tokens}], verbose=False
+            _OnOneWindow(network).eval(),
+            (example,),
+            input_names=["input_ids"],
+            output_names=["logits", "features"],
+            dynamic_shapes=[{1: tokens}],
+            verbose=False,
         )
     except torch.onnx.OnnxExporterError as error:
         cause = first_line(error.__cause__ or error)
