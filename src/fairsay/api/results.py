@@ -69,9 +69,11 @@ def compare(
     In the rows, `a` is `base` and `b` is `new`. `difference` is base's figure minus new's, so it is above 0 where new
     is worse. Items that either checker was fitted on, or has in its prompt, are left out.
 
+    Given two files that `check` wrote, it returns a row for each reason, and `difference` is the rise of its rate.
+
     Args:
-        base: A checker's id, its file, its built-in name or its model's name.
-        new: The checker to set against it.
+        base: A checker's id, its file, its built-in name or its model's name. Or a checked file.
+        new: The checker, or the checked file, to set against it.
         metric: accuracy (the default), f1, macro-f1, auc or recall.
         false_positive_rate: Takes recall at the threshold that flags at most this share of the acceptable items.
         corpora: The corpora to compare on, named as in the tables. By default, all.

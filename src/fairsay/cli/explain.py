@@ -12,7 +12,7 @@ from fairsay.files.text import printable
 from fairsay.plan.options import RunOptions
 
 CheckerName = Annotated[
-    str, Argument(help="A checker's id or the start of one, its file, guard, quick, or its model's name.")
+    str, Argument(help="A checker's id or its start, its file, its name or its model's. Or a file that `check` wrote.")
 ]
 Intervals = Annotated[bool, Option("--intervals", help="Has no effect: this command always shows 95% intervals.")]
 
@@ -42,7 +42,10 @@ def compare(
     ] = False,
     form: flags.OutputFormat = "text",
 ) -> None:
-    """Test whether two checkers differ on their shared items. The difference is A's figure minus B's."""
+    """Test whether two checkers differ on their shared items. The difference is A's figure minus B's.
+
+    Given two files that `check` wrote, test whether B has more flagged rows than A.
+    """
     from fairsay.commands.results import Results
 
     sides, comparison = Results(options, parser).compare(a, b, metric, false_positive_rate, corpora or [])
@@ -64,7 +67,7 @@ def _print_comparison(results: list[dict[str, Any]], summary: list[str], most_fl
         return
     print("", *map(printable, summary), sep="\n")
     for result in results:
-        if most_flipped and (items := result["flipped"]):
+        if most_flipped and (items := result.get("flipped")):
             flips = counted(len(items), "verdict flips", "verdicts flip")
             print(f"\n{flips} on {printable(result['corpus'])} under the {result['parser']} parser:")
             print(render(Table.of(items[:most_flipped]), form))

@@ -16,6 +16,7 @@ from fairsay.tasks.report.tables import Table
 from fairsay.tasks.score import views
 
 if TYPE_CHECKING:
+    from fairsay.checking.logs import Change
     from fairsay.tasks.report.compare import Comparison
 
 
@@ -35,11 +36,18 @@ class Results:
 
     def compare(
         self, base: str, new: str, metric: str | None, false_positive_rate: float | None, corpora: Sequence[str]
-    ) -> tuple[dict[str, str], "Comparison"]:
-        """Test whether two checkers differ on their shared items. Returns their descriptions too, as `a` and `b`."""
+    ) -> tuple[dict[str, str], "Comparison | Change"]:
+        """Test whether two checkers, or two checked files, differ. Returns their descriptions too, as `a` and `b`."""
+        from fairsay.checking.logs import Change, Log
         from fairsay.tasks.report.compare import compare
         from fairsay.tasks.report.measures import Metric
 
+        if _is_table(base) or _is_table(new):
+            if metric or false_positive_rate is not None or corpora or self.parser:
+                raise UsageError(
+                    "--metric, --false-positive-rate, --corpus and --parser are for two checkers. Leave them out."
+                )
+            return {"a": base, "b": new}, Change.between(Log.read(Path(base)), Log.read(Path(new)))
         chosen = Metric(metric or "accuracy", false_positive_rate)
         with self._reading(needs_results=True) as connection:
             sides = {"a": self._find(connection, base), "b": self._find(connection, new)}
@@ -88,6 +96,17 @@ class Results:
 
         workspace = Workspace.open(self.options.workspace, create=False)
         return [queries.find_checker(connection, given) for given in stored_ids(name, self.options, workspace)]
+
+
+def _is_table(name: str) -> bool:
+    """Tell a checked file from a checker's file. As JSON, the first is a list and the second an object."""
+    from fairsay.files.export import has_format
+
+    path = Path(name)
+    if not (path.is_file() and has_format(path)):
+        return False
+    with path.open("rb") as file:
+        return path.suffix.lower() != ".json" or file.read(1) == b"["
 
 
 def _write(path: Path, content: bytes) -> Path:

@@ -54,24 +54,27 @@ def keep_labels(given: Sheet, layout: Layout, output: Sheet, out: Path) -> None:
         )
 
 
+def read_checked(path: Path) -> Sheet | None:
+    """Read a table that `check` wrote. None if the file is anything else."""
+    is_text = {".csv", ".tsv"} & set(map(str.lower, path.suffixes))
+    try:
+        sheet = read_sheet(str(path), Layout(text_column="explanation", quotes="standard" if is_text else "auto"))
+    except UsageError as error:
+        log.debug("%s cannot be read as a checked file. %s", path, error)
+        return None
+    return sheet if sheet.is_checked else None
+
+
 def _earlier(out: Path) -> Sheet | None:
     """Read the checked file that is about to be replaced, and refuse any other file."""
     if not out.is_file() or not out.stat().st_size:
         return None
-    try:
-        if is_page(out):  # Its labels are in the browser.
-            if PAGE_TITLE in read_bytes(str(out))[:4096]:
-                return None
-        elif (sheet := read_sheet(str(out), _as_written(out))).is_checked:
-            return sheet
-    except UsageError as error:
-        log.debug("The earlier output cannot be read. %s", error)
+    if is_page(out):  # Its labels are in the browser.
+        if PAGE_TITLE in read_bytes(str(out))[:4096]:
+            return None
+    elif sheet := read_checked(out):
+        return sheet
     raise OccupiedError(f"{out} exists, and is not a file that `check` wrote. Name another with --out, or delete it.")
-
-
-def _as_written(out: Path) -> Layout:
-    is_text = {".csv", ".tsv"} & set(map(str.lower, out.suffixes))
-    return Layout(text_column="explanation", quotes="standard" if is_text else "auto")
 
 
 def _keys(sheet: Sheet, names: Sequence[str]) -> Iterator[tuple[tuple[str, ...], int]]:
