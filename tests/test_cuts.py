@@ -9,13 +9,14 @@ import pytest
 import fairsay
 from fairsay.checkers.decision import ALL, Cut, decide
 from fairsay.checkers.heads.whole_text import worst_of
-from fairsay.checkers.judgement import log_odds, logistic
+from fairsay.checkers.judgement import Judgement, log_odds, logistic
 from fairsay.core.vocabulary import Item
+from fairsay.training.capacity import bands_for
 from fairsay.training.cuts import fit_cuts
 from fairsay.training.labelled import Labelled, Pool
 from fairsay.training.thresholds import Target
 from tests import tiny
-from tests.heads import REASONS, write_reason_heads
+from tests.heads import REASONS, write_head, write_reason_heads
 from tests.support import write_corpus
 
 PRESENT = dict.fromkeys(["false", "hateful", "rare"], Cut(threshold=0.5))
@@ -118,3 +119,25 @@ def test_the_reason_is_the_gravest_past_its_threshold_in_one_text_and_across_its
     cuts = dict.fromkeys(scores, Cut(threshold=0.5))
     spans = [decide(dict.fromkeys(scores, 0.1) | {name: score}, cuts) for name, score in scores.items()]
     assert decide(scores, cuts).reason == worst_of(spans).reason == reason
+
+
+def test_a_band_holds_the_share_for_review_of_all_reasons_together_with_the_texts_that_have_no_verdict():
+    judged = [decide(scores, PRESENT) for _, scores in drawn(950, 0)] + [Judgement("inconclusive")] * 50
+    cuts, figures = bands_for(judged, PRESENT, 0.15)
+    assert sum(decide(scores, cuts).review for _, scores in drawn(950, 0)) == 100
+    assert figures[-1]["share"] == 0.15
+    assert sum(decide(scores, cuts).review for _, scores in drawn(4000, 1)) / 4000 == pytest.approx(0.105, abs=0.03)
+    with pytest.raises(fairsay.UsageError, match=r"5\.0% of these texts get no verdict"):
+        bands_for(judged, PRESENT, 0.04)
+
+
+@pytest.mark.parametrize("write", [write_head, write_reason_heads])
+def test_texts_without_labels_set_the_band_and_change_no_verdict(app, write):
+    texts = [f"Text {number}{'!' * (number % 7)}" for number in range(60)]
+    Path("texts.txt").write_text("\n".join(texts))
+    calibrate = ["calibrate", "--checker", write(tiny.language_model("tiny")), "--corpus=texts.txt", "--out=mine.json"]
+    assert "--label-column" in app(*calibrate, status=2).err
+    assert "have no labels" in app(*calibrate, "--review=0.1").err
+    before, after = (fairsay.check(texts, checker=name, explain="none") for name in (calibrate[2], "mine.json"))
+    assert [(each.verdict, each.score) for each in after] == [(each.verdict, each.score) for each in before]
+    assert sum(each.review for each in after) == 6

@@ -10,6 +10,8 @@ from fairsay.commands.evaluate import evaluate
 from fairsay.commands.run import run_study
 from fairsay.tasks.score import views
 
+_UNSTATED_REVIEW = 0.3  # A caller's own 0.3 is another object.
+
 
 @with_excerpt_as_note
 def run(
@@ -46,7 +48,7 @@ def calibrate(
     out: str | Path = "panel.json",
     precision: float | None = None,
     false_positive_rate: float | None = None,
-    review: float = 0.3,
+    review: float = _UNSTATED_REVIEW,
     **options: Any,
 ) -> pd.DataFrame:
     """Fit thresholds or a panel, as `fairsay calibrate` does, and return the cross-validated figures.
@@ -56,17 +58,16 @@ def calibrate(
         out: The new checker's file, which any command takes as a checker.
         precision: Choose the threshold so that this share of the flagged items is unacceptable.
         false_positive_rate: Choose it so that at most this share of the acceptable items is flagged.
-        review: The largest share of items to mark for review, from the least sure.
+        review: The largest share of items to mark for review, from the least sure. It needs no labels.
         **options: The command's other flags. `checker` names the members, by default all that have run on the corpora.
     """
     from fairsay.training.calibrate import calibrate  # scikit-learn would slow the import of all the rest.
     from fairsay.training.thresholds import Target
 
     with as_files(corpora) as files:
-        target = Target(precision, false_positive_rate, review)
-        return pd.DataFrame(
-            calibrate(as_options(corpora=files, **options), target, Path(out), evaluate).cross_validated
-        )
+        target, chosen = Target(precision, false_positive_rate, review), as_options(corpora=files, **options)
+        file = calibrate(chosen, target, Path(out), evaluate, has_capacity=review is not _UNSTATED_REVIEW)
+    return pd.DataFrame(file.figures)
 
 
 @with_excerpt_as_note

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Precision = Annotated[float | None, Option(help="The share of flagged items that must be unacceptable.")]
 FalsePositiveRate = Annotated[float | None, Option(help="The share of acceptable items that may be flagged.")]
-Review = Annotated[float, Option(help="The largest share of items to mark for review, from the least sure.")]
+REVIEW = "The largest share of items to mark for review, from the least sure."
 
 
 @flags.with_options(*CALIBRATE_OPTIONS, *flags.LAYOUT)
@@ -22,7 +22,7 @@ def calibrate(
     options: RunOptions,
     precision: Precision = None,
     false_positive_rate: FalsePositiveRate = None,
-    review: Review = 0.3,
+    review: Annotated[float | None, Option(help=f"{REVIEW} It needs no labels. [default: 0.3]")] = None,
     out: Path = Path("panel.json"),
     form: flags.OutputFormat = "text",
 ) -> None:
@@ -34,7 +34,8 @@ def calibrate(
     from fairsay.training.calibrate import calibrate
     from fairsay.training.thresholds import Target
 
-    panel = calibrate(options, Target(precision, false_positive_rate, review), out, evaluate)
+    target = Target(precision, false_positive_rate, Target.review if review is None else review)
+    panel = calibrate(options, target, out, evaluate, has_capacity=review is not None)
     _print(panel, out, form, f"The panel has {len(panel.checkers)} members." if panel.head == "panel" else "")
 
 
@@ -55,7 +56,7 @@ def train(
     layer: Annotated[int | None, Option(min=1, help="The layer to read. [default: 55% of the way up]")] = None,
     precision: Precision = None,
     false_positive_rate: FalsePositiveRate = None,
-    review: Review = 0.3,
+    review: Annotated[float, Option(help=REVIEW)] = 0.3,
     form: flags.OutputFormat = "text",
 ) -> None:
     """Fit a fast checker on labelled items, as guard and guard-small were fitted.

@@ -95,6 +95,12 @@ class Labels:
         return cell
 
 
+def has_labels(sheet: Sheet, layout: Layout) -> bool:
+    """Tell whether an option speaks of labels, or a column with a usual name for them is filled."""
+    options = (layout.label_column, layout.unacceptable, layout.reason_columns, layout.spans_column)
+    return any(options) or any(_is_filled(sheet, name) for name in LABELS["columns"])
+
+
 def own_layout(sheet: Sheet, layout: Layout) -> Layout:
     """For a file of reviews, leave out the column options that are meant for the command's other files."""
     reviewed = _named(sheet, "reviewed")

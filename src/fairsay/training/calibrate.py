@@ -5,34 +5,39 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fairsay.checkers.checker import Checker, with_cuts
-from fairsay.checkers.decision import ALL
+from fairsay.checkers.decision import ALL, Cuts
 from fairsay.checkers.judge import judge_with_each
-from fairsay.checkers.judgement import ByParser
 from fairsay.checkers.seen import Seen
 from fairsay.checking.cached import Evaluate, Evaluator, Work
 from fairsay.core.errors import UsageError
 from fairsay.core.vocabulary import Item
 from fairsay.files.layout import Layout
+from fairsay.plan.choose import require_kinds
 from fairsay.plan.corpora import find_corpora
 from fairsay.plan.named import checker_file, named_checkers
 from fairsay.plan.options import CALIBRATE_OPTIONS, RunOptions
 from fairsay.plan.wrappers import splitting
 from fairsay.store import registry
-from fairsay.store.checker_file import ByReasonFile, CheckerFile, RecordedFile
+from fairsay.store.checker_file import ByReasonFile, CheckerFile, OneScoreFile, RecordedFile
 from fairsay.store.checker_records import CheckerRecord, StepRecord
 from fairsay.store.workspace import Workspace
-from fairsay.training.corpora import is_file, read_corpus
+from fairsay.training.capacity import bands_for
+from fairsay.training.corpora import is_file, lacks_labels, read_corpus, read_unlabelled
 from fairsay.training.cuts import fit_cuts
 from fairsay.training.fitting import about, one_score_file, require_places, signals_of
 from fairsay.training.labelled import Pool
 from fairsay.training.measured import last_layout, measured_checkers
 from fairsay.training.thresholds import Target
+from fairsay.training.validation import Figure
 
 
-def calibrate(options: RunOptions, target: Target, out: Path, evaluate: Evaluate) -> CheckerFile:
+def calibrate(
+    options: RunOptions, target: Target, out: Path, evaluate: Evaluate, *, has_capacity: bool = False
+) -> CheckerFile:
     """Fit the named checkers, or else all that have run on the corpora, and write the file.
 
     With `by`, fit the threshold for a span at which whole texts meet the target. A text is as bad as its worst span.
+    `has_capacity` says that the user has stated a share for review, which is all that texts with no labels can fit.
     """
     require_places(options, out)
     options.keeping_to([*CALIBRATE_OPTIONS, "layout", "concurrency", "runner"], "calibrate")
@@ -43,6 +48,11 @@ def calibrate(options: RunOptions, target: Target, out: Path, evaluate: Evaluate
     names = list(dict.fromkeys(options.checkers)) or measured_checkers(workspace, sources)
     for source, layout in sources.items():
         sources[source] = last_layout(workspace, source) if is_file(source) and layout == Layout() else layout
+    is_band_alone = has_capacity and target == Target(review=target.review) and len(options.checkers) == 1
+    if is_band_alone and all(how == options.layout and lacks_labels(name, options) for name, how in sources.items()):
+        file = _with_new_band(list(sources), options, target, workspace, evaluate).model_copy(update={"name": out.stem})
+        file.write(out)
+        return file
     pool = Pool.of([read_corpus(source, layout, options, workspace) for source, layout in sources.items()])
     found = _build(names, [row.item for row in pool.rows], options, workspace)
     keeps_reasons = len(found) == 1 and all(map(_decides_by_reason, found[0]))
@@ -56,7 +66,8 @@ def calibrate(options: RunOptions, target: Target, out: Path, evaluate: Evaluate
     items = [row.item for row in pool.rows]
     judgements = Evaluator(options, evaluate)(items, checkers, judge_with_each(checkers, items))
     if keeps_reasons:
-        file = _with_new_cuts(names[0], checkers, pool, judgements, target).model_copy(update={"name": out.stem})
+        cuts, figures = fit_cuts(pool, [judged["robust"].margins for [judged] in judgements], _cuts(checkers), target)
+        file = _with_cuts(names[0], checkers, cuts, figures, pool, target).model_copy(update={"name": out.stem})
     else:
         members = [CheckerRecord.of(checker if options.by == "none" else checker.members[0]) for checker in checkers]
         signals = [signals_of([member.checker_id for member in members], of_item) for of_item in judgements]
@@ -90,18 +101,45 @@ def _of_one_kind(found: Sequence[Sequence[Checker]], pool: Pool) -> list[Checker
     return list({checker.id: checker for of_name in found for checker in of_name if checker.kind == kind}.values())
 
 
-def _with_new_cuts(
-    name: str, checkers: Sequence[Checker], pool: Pool, judgements: Sequence[Sequence[ByParser]], target: Target
+def _with_new_band(
+    files: Sequence[str], options: RunOptions, target: Target, workspace: Workspace, evaluate: Evaluate
 ) -> CheckerFile:
-    """Fit a cut for each reason. A file of heads stays one, so that it still takes a collection and any processor."""
-    present = {reason: cut for checker in checkers for reason, cut in checker.cuts.items()}
-    cuts, figures = fit_cuts(pool, [judged["robust"].margins for [judged] in judgements], present, target)
+    """Keep a checker's verdicts, and fit its band for review to texts that have no labels."""
+    [name], items = options.checkers, [item for path in files for item in read_unlabelled(path, options).chosen]
+    checkers = splitting(named_checkers(name, options, workspace), options)
+    if not _cuts(checkers) or any(part.head.passes_on_some for checker in checkers for part in checker.walk()):
+        raise UsageError(f"{name} has no threshold of its own to put a band around. Calibrate it on labelled items.")
+    if not items:
+        raise UsageError(f"There is no text in {' or '.join(files)}.")
+    require_kinds({item.kind for item in items}, [checker.kind for checker in checkers])
+    judgements = Evaluator(options, evaluate)(items, checkers, judge_with_each(checkers, items))
+    cuts, figures = bands_for([judged["robust"] for [judged] in judgements], _cuts(checkers), target.review)
+    file = _with_cuts(name, checkers, cuts, figures, Pool([]), target)  # Such texts may still test its verdicts.
+    texts = {"corpora": [Path(path).name for path in files], "n": len(items), "labels": "none"}
+    by = {} if options.by == "none" else {"by": options.by}
+    return file.model_copy(update={"fitted_on": file.fitted_on | texts} | by)
+
+
+def _cuts(checkers: Sequence[Checker]) -> Cuts:
+    return {reason: cut for checker in checkers for reason, cut in checker.cuts.items()}
+
+
+def _with_cuts(
+    name: str, checkers: Sequence[Checker], cuts: Cuts, figures: list[Figure], pool: Pool, target: Target
+) -> CheckerFile:
+    """Write a checker with other cuts. A file of heads stays one, so it still takes a collection and any processor."""
     fit = about(pool, pool.rows, target, [CheckerRecord.of(with_cuts(checker, cuts)) for checker in checkers])
     earlier = {key for checker in checkers for part in checker.walk() for key in part.fitted_items}
     fit |= {"cross_validated": figures, "fitted_items": sorted(earlier.union(fit["fitted_items"]))}
     path = checker_file(name)
-    if path and path.is_file() and isinstance(file := CheckerFile.read(path), ByReasonFile):
-        heads = {reason: head.with_cuts({ALL: cuts.get(reason, head)}) for reason, head in file.reasons.items()}
-        kept = {"checkers": file.checkers, "model_files": file.model_files}
-        return file.model_copy(update=fit | kept | {"reasons": heads, "other_thresholds": []})
-    return RecordedFile(**fit)
+    file = CheckerFile.read(path) if path and path.is_file() else None
+    if isinstance(file, ByReasonFile):
+        fit["reasons"] = {
+            reason: head.with_cuts({ALL: cuts.get(reason, head)}) for reason, head in file.reasons.items()
+        }
+    elif isinstance(file, OneScoreFile):
+        fit |= cuts[ALL].model_dump()
+    else:
+        return RecordedFile(**fit)
+    kept = {"checkers": file.checkers, "model_files": file.model_files, "other_thresholds": []}
+    return file.model_copy(update=fit | kept)

@@ -8,6 +8,7 @@ from fairsay.checkers.seen import item_key
 from fairsay.core.errors import UsageError
 from fairsay.core.hashing import digest
 from fairsay.files import columns
+from fairsay.files.labels import has_labels
 from fairsay.files.layout import HUB, Layout, NamedCorpus
 from fairsay.files.read import read_sheet
 from fairsay.plan.catalogue import catalogue
@@ -37,13 +38,18 @@ def read_corpus(source: str, layout: Layout, options: DataOptions, workspace: Wo
 
 
 def read_unlabelled(path: str, options: DataOptions) -> Corpus:
-    """Read the texts of a file for a teacher. A limit takes a seeded sample."""
+    """Read the texts of a file, without any labels. A limit takes a seeded sample."""
     if options.split != "all":
-        raise UsageError("--split is for labelled items. A teacher labels the whole file, or --limit of its rows.")
+        raise UsageError("--split is for labelled items. Leave it out, to take the whole file or --limit of its rows.")
     items = [item for item in columns.items(read_sheet(path, options.layout), options.layout) if item]
     items.sort(key=lambda item: item_key(item.text, item.context))
     items = [replace(item, cluster=item.context and digest(item.context)) for item in items[: options.limit or None]]
     return Corpus(path, items, items)
+
+
+def lacks_labels(source: str, options: DataOptions) -> bool:
+    """Tell whether a corpus is a file of texts alone."""
+    return is_file(source) and not has_labels(read_sheet(source, options.layout), options.layout)
 
 
 def is_file(source: str) -> bool:

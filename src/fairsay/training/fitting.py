@@ -184,6 +184,8 @@ def summary(file: Trained) -> str:
     """Say how many rows a fit used, and why it left any out."""
     causes = [f"Rows that {cause}: {count:,} left out." for cause, count in file.fitted_on["left_out"].items()]
     left_out = " ".join(causes) or "No row was left out."
+    if file.fitted_on.get("labels") == "none":
+        return f"The {file.fitted_on['n']:,} texts have no labels, so only the band for review has changed."
     if held_out := file.fitted_on.get("held_out"):
         return f"Of {file.fitted_on['n']:,} rows, {held_out:,} were held out for the thresholds and figures. {left_out}"
     return f"Fitted and cross-validated on {file.fitted_on['n']:,} rows. {left_out}"
