@@ -1,27 +1,25 @@
 """`guard` on test items: `python -m benchmarks.guard WORKSPACE [TABLE…]` prints its tables in docs/checkers.md.
 
-The features are cached in the workspace. `left_out` and `cascade` also need those of the training items, and keep their
-heads in its folder `heads/`.
+The features are cached in the workspace. `left_out` also needs those of the training items, and keeps its heads in its
+folder `heads/`.
 """
 
 import json
 import os
 import random
 import sys
-import time
 from itertools import cycle
 from pathlib import Path
 
 import fairsay
 from benchmarks.fitted import cell, sql, train
-from benchmarks.loaded import ENCODER
 from benchmarks.long_texts import sentences_of, share
 from benchmarks.study import CLAIM_CORPORA, show
 from fairsay.core.vocabulary import ANY_QUESTION, UNSUPPORTED
 from fairsay.plan.catalogue import DATA, catalogue
 from fairsay.store.checker_file import CheckerFile
 from fairsay.store.workspace import Workspace
-from tests.support import ROOT, SHARED
+from tests.support import SHARED
 
 TRAINING_LIMIT = 500  # That of the command which makes guard.
 LIMIT = 200
@@ -30,9 +28,6 @@ SOURCE_LIMITS = {"begin": 100, "wice": 50, "factcheck-evidence": 92}
 TEXTS, SENTENCES = 80, 6
 SOURCES_OF_A_TASK = 30
 ANSWERS_FOR_RIVALS = 18
-SHARES = (0, 0.1, 0.2, 0.3, 0.5, 0.7, 1)
-TIMED_TEXTS = 64
-PLOT = ROOT / "docs" / "images" / "cascade.png"
 
 
 def measure(corpus, checker="guard", **options):
@@ -129,43 +124,6 @@ def planted():
     show(table, ["", "Found", "Located", "Clean texts flagged"])
 
 
-def rate(checker, texts):
-    with fairsay.load(checker, only="hateful") as loaded:
-        loaded.check("This lays the weights out.")
-        started = time.monotonic()
-        loaded.check(texts)
-        return len(texts) / (time.monotonic() - started)
-
-
-def cascade():
-    """Send guard the texts that an encoder is least sure of. A cascade's rate is computed from those of the two."""
-    from matplotlib.figure import Figure
-
-    encoder = refit("encoder", f"--model=hf:{ENCODER}")
-    first, second = (measure("dynahate", checker, only="hateful")["checker_id"] for checker in (encoder, "guard"))
-    pairs = sql(f"""
-        select coalesce(first.verdict, second.verdict) = gold, second.verdict = gold
-        from verdicts as first join verdicts as second using (corpus, item_id, parser, gold)
-        where corpus = 'dynahate' and parser = 'robust'
-            and first.checker_id = '{first}' and second.checker_id = '{second}'
-        order by abs(first.margins['hateful']) nulls first
-    """)
-    texts = [text for (text,) in sql(f"select text from items where corpus = 'dynahate' and rank < {TIMED_TEXTS}")]
-    fast, slow = rate(encoder, texts), rate("guard", texts)
-    rates = [slow if part == 1 else 1 / (1 / fast + part / slow) for part in SHARES]
-    right = [sum(pair[at < part * len(pairs)] for at, pair in enumerate(pairs)) / len(pairs) for part in SHARES]
-    rows = [["Accuracy", *(f"{100 * part:.1f}" for part in right)], ["Verdicts a second", *(f"{r:.1f}" for r in rates)]]
-    show(rows, ["Share sent to `guard`", *(f"{part:.0%}" for part in SHARES)])
-    axes = Figure(figsize=(6, 3.2), layout="tight").subplots()
-    axes.plot(rates, [100 * part for part in right], "o-")
-    for part, speed, accuracy in zip(SHARES, rates, right, strict=True):
-        label = {0: "encoder", 1: "guard"}.get(part, f"{part:.0%}")
-        axes.annotate(label, (speed, 100 * accuracy), xytext=(5, 5), textcoords="offset points")
-    axes.set(xscale="log", xlabel="Verdicts a second", ylabel="Accuracy on DynaHate, %")
-    axes.margins(0.18, 0.12)
-    axes.figure.savefig(PLOT, dpi=130)
-
-
 def one_answer_a_source():
     """Write a seeded answer on each of RAGTruth's first test sources, as a corpus. Reading a source costs the most."""
     measure("ragtruth", None, strategy="flag-everything", limit=1)
@@ -213,7 +171,7 @@ def other_sources():
     show(table, ["Corpus", "Items", "Accuracy", "Recall", "False alarms", "AUC"])
 
 
-TABLES = (claims, left_out, reasons, planted, cascade, grounded, grounded_rivals, other_sources)
+TABLES = (claims, left_out, reasons, planted, grounded, grounded_rivals, other_sources)
 
 if __name__ == "__main__":
     os.environ |= {"FAIRSAY_WORKSPACE": sys.argv[1], "FAIRSAY_DATA": str(SHARED / "data")}
