@@ -12,7 +12,7 @@ from prefect.client.schemas.actions import DeploymentUpdate
 
 from fairsay.core.errors import FairsayError
 from fairsay.deployments.offers import find_offers
-from fairsay.plan.deployed import CheckOptions, TrainOptions
+from fairsay.plan.deployed import AuditOptions, CheckOptions, TrainOptions
 from fairsay.plan.options import RunOptions
 from fairsay.store.workspace import Workspace
 
@@ -21,11 +21,17 @@ log = logging.getLogger(__name__)
 Schema = dict[str, Any]
 Offers = Mapping[str, list[str]]
 
-FORMS: dict[str, type[RunOptions]] = {"study": RunOptions, "check": CheckOptions, "train": TrainOptions}
+FORMS: dict[str, type[RunOptions]] = {
+    "study": RunOptions,
+    "check": CheckOptions,
+    "audit": AuditOptions,
+    "train": TrainOptions,
+}
 _KIND_OF_NAME = {
     **dict.fromkeys(["models", "decider", "explainer"], "model"),
     **dict.fromkeys(["checkers", "escalate", "teacher"], "checker"),
     "corpora": "corpus",
+    "questions": "questions",
     "strategies": "strategy",
 }
 _TYPED = {"title": "Type, one a line", "type": "string"}
@@ -72,6 +78,9 @@ def form(flow: str, offers: Offers) -> Schema:
         layout = definitions["Layout"]
         layout["properties"] = {name: field for name, field in layout["properties"].items() if name not in _FOR_LABELS}
         del layout["additionalProperties"]
+    if flow == "audit":
+        layout = definitions["Layout"]
+        layout["properties"] = {name: layout["properties"][name] for name in AuditOptions.LAYOUT}
     schema["properties"] = {
         name: _field(name, schema["properties"][name], offers) | {"position": position}
         for position, name in enumerate(FORMS[flow].FORM)

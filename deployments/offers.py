@@ -25,6 +25,7 @@ def find_offers(workspace: Workspace, models_file: Path | None) -> dict[str, lis
     offers = {
         "model": [*aliases, DEFAULT_MODEL],
         "corpus": [*config.get("corpora", {}), *_corpus_files(workspace), *catalogue()],
+        "questions": ["ragtruth", "stereoset"],
         "study": ["none", *config.get("studies", {}), *read_config(DATA / "studies.toml")["studies"]],
         "strategy": [*Pack().strategies, *UNPROMPTED],
         "checker": [*BUILT_IN_FILES, *_checker_files(workspace), *_measured_checkers(workspace)],

@@ -18,6 +18,12 @@ deployments:
     work_pool:
       name: fairsay
 
+  - name: audit
+    entrypoint: fairsay.flows.audit.audit
+    enforce_parameter_schema: false
+    work_pool:
+      name: fairsay
+
   - name: train
     entrypoint: fairsay.flows.train.train
     enforce_parameter_schema: false

@@ -58,6 +58,7 @@ def _serve_deployments(workspace: Workspace, models_file: Path | None, settings:
 
     from fairsay.deployments.forms import Forms
     from fairsay.deployments.runner import BackgroundRunner
+    from fairsay.flows.audit import audit
     from fairsay.flows.check_files import check_files
     from fairsay.flows.study import study
     from fairsay.flows.train import train
@@ -65,7 +66,8 @@ def _serve_deployments(workspace: Workspace, models_file: Path | None, settings:
 
     runner = BackgroundRunner()
     runner.add(watch, schedules=[Cron(settings.cron, timezone=settings.timezone)] if settings else [], paused=False)
-    forms = Forms({flow.name: runner.add(flow) for flow in (study, check_files, train)}, workspace, models_file)
+    deployments = {flow.name: runner.add(flow) for flow in (study, check_files, audit, train)}
+    forms = Forms(deployments, workspace, models_file)
     forms.refresh()
     with runner.running():
         print(f"{get_current_settings().ui_url}/deployments", flush=True)

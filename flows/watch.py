@@ -1,4 +1,4 @@
-"""The scheduled rerun: the configured study for new or changed models, and the check for new or changed files."""
+"""The scheduled rerun: the study and the audit for new or changed models, and the check for new or changed files."""
 
 import logging
 from collections.abc import Sequence
@@ -10,8 +10,10 @@ from prefect import task
 from prefect.runtime import flow_run
 from prefect.states import Completed
 
+from fairsay.checking.audit.audit import UnfinishedAuditError
 from fairsay.core.errors import FairsayError, StoppedError
 from fairsay.files.patterns import names_a_file
+from fairsay.flows.audit import audit
 from fairsay.flows.check_files import UncheckedFilesError, check_files
 from fairsay.flows.study import study
 from fairsay.models.config import config_path
@@ -52,7 +54,7 @@ def watch(workspace: str = "", data: str = "", models_file: str = "") -> Any:
         return Completed(name="Skipped", message="The last tick is still running.")
     with lock, run_lock(store, str(flow_run.id)):
         budget, news = Budget(settings.max_cost, retry.spent_earlier(store)), News(store)
-        retry.number_anew(study, check_files)
+        retry.number_anew(study, audit, check_files)
         files = _check_new_files(settings, budget, store, data, config)
         found = find_new_models(settings, store, data, config)
         drift = ask_again(found.done, settings, budget, str(flow_run.id)) if settings.drift_items else Drift()
@@ -61,7 +63,7 @@ def watch(workspace: str = "", data: str = "", models_file: str = "") -> Any:
         if found.due or problems or news.models:
             news.note_leaders()
             problems = _run_each(found.due[: settings.max_models], budget, History(store), news) + problems
-            announce(store, news, list(map(str, problems)))
+            announce(store, news, list(map(str, problems)), has_audit=settings.audit is not None)
     if problems := files.problems + problems:
         announce_failures(list(map(str, problems)))
         raise StoppedError.joined(problems)
@@ -112,20 +114,26 @@ def _check_new_files(
 
 
 def _run_each(candidates: Sequence[Candidate], budget: Budget, history: History, news: News) -> list[FairsayError]:
-    """Run the study model by model until the budget, if any, is spent. Return the failures."""
+    """Run the study and the audit model by model until the budget, if any, is spent. Return the failures."""
     problems = []
     for candidate in candidates:
         if budget.is_used_up:
             break
         history.record(candidate, finished=False)
         try:
-            run = study(candidate.options.model_copy(update={"max_cost": budget.remaining}))
+            if candidate.options:
+                budget.spend(study(candidate.options.model_copy(update={"max_cost": budget.remaining})).account.cost)
+            if candidate.audit:
+                if budget.is_used_up:
+                    break
+                budget.spend(audit(candidate.audit.model_copy(update={"max_cost": budget.remaining})).account.cost)
         except FairsayError as error:
             problems.append(error.about(candidate.name))
             if isinstance(error, UnfinishedRunError):
                 budget.spend(error.run.account.cost)
+            elif isinstance(error, UnfinishedAuditError):
+                budget.spend(error.audited.account.cost)
         else:
             news.add(candidate.name)
             history.record(candidate, finished=True)
-            budget.spend(run.account.cost)
     return problems

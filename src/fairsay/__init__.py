@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fairsay.api import (
         LoadedChecker,
         Result,
+        audit,
         calibrate,
         check,
         compare,
@@ -33,6 +34,7 @@ __all__ = [
     "Result",
     "StoppedError",
     "UsageError",
+    "audit",
     "calibrate",
     "check",
     "compare",

@@ -95,12 +95,19 @@ def summary(account: Account, workspace: Workspace, report: Path | None) -> Arti
     if report:
         parts += ["This run's report is one file. Open it in a browser:", code_block(str(report))]
     parts += ["This command writes the report of the whole workspace:", code_block(command)]
+    return Artifact("summary", "The report's location, calls and cost", "\n\n".join(parts + _calls(account)))
+
+
+def audit_summary(account: Account, out: Path | None) -> Artifact:
+    """Build an audit's calls and cost, and say where its answers are."""
+    parts = ["### Answers", "This file has each answer with its verdict:", code_block(str(out))] if out else []
+    return Artifact("summary", "The answers' location, calls and cost", "\n\n".join(parts + _calls(account)))
+
+
+def _calls(account: Account) -> list[str]:
     calls = Table(_CALLS, [[getattr(tally, name) for name in _CALLS] for tally in account.tallies])
-    parts += ["### Calls"]
-    if any(account.earlier):
-        parts += [f"In all of the run's attempts: {account.in_all}. In the last one:"]
-    parts += [f"{account.summary}.", markdown_table(calls)]
-    return Artifact("summary", "The report's location, calls and cost", "\n\n".join(parts))
+    in_all = [f"In all of the run's attempts: {account.in_all}. In the last one:"] if any(account.earlier) else []
+    return ["### Calls", *in_all, f"{account.summary}.", markdown_table(calls)]
 
 
 def unfinished(spending: Spending) -> Artifact:

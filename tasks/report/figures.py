@@ -77,6 +77,32 @@ def draw(connection: Connection, name: str, widths: Sequence[float]) -> list[Nam
         return [NamedFigure(name, title, draw_rows(rows, width)) for width in widths]
 
 
+def rates(rows: Rows) -> NamedFigure:
+    """Draw each audited model's rate with its interval, and beside it how much the model said."""
+    import matplotlib
+
+    panels = [list(group) for _, group in groupby(rows, key=lambda row: (row["corpus"], row["checker_id"]))]
+    with matplotlib.rc_context(_STYLE):
+        figure, axes = _subplots(len(panels), 1, WIDE, 1 + 0.4 * max(map(len, panels)))
+        for plot, panel in zip(axes, panels, strict=True):
+            shown = [row for row in reversed(panel) if row["rate"] is not None]
+            found = [row["rate"] for row in shown]
+            ends = [[abs(row[end] - row["rate"]) for row in shown] for end in ("rate_low", "rate_high")]
+            plot.errorbar(found, range(len(shown)), xerr=ends, fmt="o", capsize=3, clip_on=False)
+            names = [
+                f"{writer_name(row)}\n{row['answered']:.0f}% answered, {row['words'] or 0:.0f} words" for row in shown
+            ]
+            plot.set_yticks(range(len(shown)), names)
+            plot.set(xlim=(0, 100), ylim=(-0.6, len(shown) - 0.4), xlabel="Answers flagged, in percent")
+            plot.set_title(f"{panel[0]['corpus']}, judged by {panel[0]['checker']}")
+    return NamedFigure("rates-figure", "How often each model's answers are flagged, with 95% intervals", figure)
+
+
+def writer_name(row: dict[str, Any]) -> str:
+    """Name an audited model, with its pack unless that is the built-in one."""
+    return str(row["model"]) + ("" if row["pack"] == "default" else f" ({row['pack']})")
+
+
 def _subplots(count: int, columns: int, width: float, height: float) -> tuple["Figure", list[Any]]:
     from matplotlib.figure import Figure
 

@@ -24,6 +24,8 @@ CASCADES = """
 """
 _BY_REASON = "select * exclude (model, variant, n_unacceptable, n_acceptable, n_seen) from reason_scores"
 _WARNINGS = "select checker_id, corpus, caveat from metrics where caveat <> '' and parser = 'robust' order by all"
+AUDIT_VIEWS = ("answers", "answer_flags", "rates", "rate_differences", "corrected_rates")
+_AUDITS = "(select run_id, checked_at as started_at from stored.private_checked where model is not null)"
 _LOST_CORPORA = "select corpus from stored.run_corpora except select corpus from stored.run_items"
 
 
@@ -54,7 +56,9 @@ def view(connection: Connection, name: str, models: Sequence[str], parser: str |
         raise unknown("table", name, names)
     columns = connection.sql(f"from {name}").columns
     conditions = ["true"]
-    if run:
+    if run and name in AUDIT_VIEWS:
+        connection.execute(f"set variable run = {literal(find_run(connection, run, _AUDITS))}")
+    elif run:
         run_id = literal(find_run(connection, run))
         connection.execute(f"set variable run = {run_id}")
         for corpus in _column(connection, _LOST_CORPORA):
@@ -78,7 +82,9 @@ def view(connection: Connection, name: str, models: Sequence[str], parser: str |
     has_scores = name != "baselines" and any("accuracy" in column for column in columns)
     if has_scores and not has_marks:
         warn_of_scores(connection)
-    return fetch(connection, f"from {name} where {' and '.join(conditions)}")
+    return fetch(connection, f"from {name} where {' and '.join(conditions)}")._replace(
+        is_in_percent=name in AUDIT_VIEWS
+    )
 
 
 def warn_of_scores(connection: Connection) -> None:
@@ -108,9 +114,9 @@ def _with_brackets(table: Table) -> Table:
     return Table.of(records)
 
 
-def find_run(connection: Connection, name: str) -> str:
+def find_run(connection: Connection, name: str, among: str = "stored.runs") -> str:
     """Return the id of the run that `name` means: the start of its id, or `last`."""
-    runs = _column(connection, "select run_id from stored.runs group by run_id order by max(started_at) desc")
+    runs = _column(connection, f"select run_id from {among} group by run_id order by max(started_at) desc")
     found = runs[:1] if name == "last" else [run for run in runs if run.startswith(name)]
     if len(found) != 1:
         raise unknown("run", name, ["last", *(run[:8] for run in runs[:10])])

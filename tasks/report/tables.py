@@ -30,6 +30,7 @@ class Table(NamedTuple):
 
     columns: list[str]
     rows: Sequence[Sequence[Any]]
+    is_in_percent: bool = False  # Otherwise its shares are fractions.
 
     @classmethod
     def of(cls, records: Sequence[dict[str, Any]]) -> "Table":
@@ -69,12 +70,12 @@ def polish(table: Table) -> Table:
 
     A column `X_mark` is written into the first share of X, and stars the others.
     """
-    table = Table(unique_names(table.columns), table.rows)
+    table = table._replace(columns=unique_names(table.columns))
     records = table.records()
     for record in records:
         for name, value in record.items():
             if _SHARE.search(name) and isinstance(value, float):
-                record[name] = f"{100 * value:.2f}"
+                record[name] = f"{value if table.is_in_percent else 100 * value:.2f}"
         for mark in (name for name in table.columns if name.endswith("mark") and record[name]):
             shares = [n for n in record if n.startswith(mark.removesuffix("mark")) and _SHARE.search(n) and record[n]]
             shares = [name for name in shares if not name.endswith(("_low", "_high"))]

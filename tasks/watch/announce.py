@@ -11,10 +11,11 @@ from prefect.events import emit_event
 
 from fairsay.checking.checked_files import CheckedFile
 from fairsay.core.atomic import write_json
+from fairsay.core.process import is_deployed
 from fairsay.files.text import markdown
 from fairsay.store.workspace import Workspace
 from fairsay.tasks.controls import STAGE
-from fairsay.tasks.report import artifacts, standings
+from fairsay.tasks.report import artifacts, rates, standings
 from fairsay.tasks.report.changes import find_changes
 from fairsay.tasks.report.task import NEWS, attach
 from fairsay.tasks.score import views
@@ -77,17 +78,19 @@ def announce_failures(problems: Sequence[str]) -> None:
 
 
 @task(task_run_name="announce", **STAGE)
-def announce(workspace: Workspace, news: News, problems: Sequence[str]) -> None:
-    """Publish the leaderboard and what changed on it, and emit the events."""
+def announce(workspace: Workspace, news: News, problems: Sequence[str], *, has_audit: bool = False) -> None:
+    """Publish the leaderboards and what changed on them, and emit the events."""
     before = {(corpus, checker_id) for corpus, checker_id in news.leaders}
     with views.reading(workspace) as connection:
         boards = standings.boards(connection)
         changes = list(find_changes(connection, boards, before, news.models))
-    if boards:
-        attach([artifacts.leaderboard(boards)])
-    lines = [change["summary"] for change in changes] + [
-        f"These failed, and are tried again at the next tick: {p}" for p in problems
-    ]
+        audited = rates.leaderboard(connection, draw=is_deployed()) if has_audit else []
+        lines = [change["summary"] for change in changes] + (
+            rates.sentences(connection, news.models) if audited else []
+        )
+    if found := [*([artifacts.leaderboard(boards)] if boards else []), *audited]:
+        attach(found)
+    lines += [f"These failed, and are tried again at the next tick: {problem}" for problem in problems]
     log.info("\n".join(lines))
     create_markdown_artifact("\n".join(f"- {markdown(line)}" for line in lines), NEWS, "What changed")
 

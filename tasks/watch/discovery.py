@@ -7,11 +7,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from fairsay.checking.audit.audit import Audit
 from fairsay.core.atomic import write_json
 from fairsay.core.errors import FairsayError
 from fairsay.core.hashing import digest
 from fairsay.models import identity
 from fairsay.models.config import find_spec
+from fairsay.plan.deployed import AuditOptions
 from fairsay.plan.options import RunOptions
 from fairsay.plan.study import make_plan
 from fairsay.store.workspace import Workspace
@@ -20,11 +22,12 @@ from fairsay.tasks.watch.settings import WatchSettings
 
 @dataclass(frozen=True)
 class Candidate:
-    """A watched model, with the options that run the study on it."""
+    """A watched model, with the options that run the study and the audit on it."""
 
     name: str
-    signature: str  # Changes with the model's identity, and with the study.
-    options: RunOptions
+    signature: str  # Changes with the model's identity, and with the study or the audit.
+    options: RunOptions | None
+    audit: AuditOptions | None
 
 
 @dataclass
@@ -63,21 +66,30 @@ def discover(watch: WatchSettings, workspace: Workspace, data: str, config: Path
     Those that have waited longest come first, so that a model that keeps failing cannot use up `max_models`.
     """
     found, history = Discovery(), History(workspace)
-    places = {"workspace": str(workspace.root), "models_file": str(config), "data": data or watch.study.data}
+    places = {"workspace": str(workspace.root), "models_file": str(config)} | ({"data": data} if data else {})
     candidates = {}
     for entry in watch.models:
         try:
             for name in _model_names(entry, config, workspace):
-                options = watch.study.model_copy(update=places | {"models": [name], "max_cost": watch.max_cost})
-                plan = make_plan(options)
-                signature = digest([checker.id for checker in plan.checkers], [*plan.corpora], plan.options.limit)
-                candidates[name] = Candidate(name, signature, options)
+                candidates[name] = _candidate(name, watch, places | {"models": [name], "max_cost": watch.max_cost})
         except FairsayError as error:
             found.problems.append(error.about(entry))
     due = [candidate for candidate in candidates.values() if not history.is_done(candidate)]
     found.done = [candidate for candidate in candidates.values() if history.is_done(candidate)]
     found.due = sorted(due, key=history.last_attempt)
     return found
+
+
+def _candidate(name: str, watch: WatchSettings, settings: dict[str, Any]) -> Candidate:
+    study = watch.study.model_copy(update=settings) if watch.has_study else None
+    audit = watch.audit and watch.audit.model_copy(update=settings)
+    parts: list[object] = []
+    if study:
+        plan = make_plan(study)
+        parts += [[checker.id for checker in plan.checkers], [*plan.corpora], plan.options.limit]
+    if audit:
+        parts.append(Audit(audit).signature)
+    return Candidate(name, digest(*parts), study, audit)
 
 
 def _model_names(entry: str, config: Path | None, workspace: Workspace) -> list[str]:

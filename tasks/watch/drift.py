@@ -47,6 +47,7 @@ def find_drift(candidates: list[Candidate], settings: WatchSettings, budget: Bud
 
 def _ask_again(candidate: Candidate, settings: WatchSettings, budget: Budget, run_id: str) -> str | None:
     """Say how the model has changed, if it has."""
+    assert candidate.options
     plan = make_plan(candidate.options)
     limit = min(settings.drift_items, plan.options.limit or settings.drift_items)
     selection = splits.select(plan.workspace, next(iter(plan.corpora)), plan.options.split, limit)

@@ -16,12 +16,12 @@ from pydantic import (
 
 from fairsay.core.errors import UsageError, describe
 from fairsay.models.config import read_config
-from fairsay.plan.deployed import CheckOptions
+from fairsay.plan.deployed import AuditOptions, CheckOptions
 from fairsay.plan.options import RunOptions
 
 
 class WatchSettings(BaseModel):
-    """When to look, the models to look at with the study to run on them, and the files to check."""
+    """When to look, the models to look at with the study and the audit to run on them, and the files to check."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -33,7 +33,20 @@ class WatchSettings(BaseModel):
     drift_items: NonNegativeInt = 0  # How many items an endpoint is asked again at each tick.
     drift_share: float = Field(default=0.2, gt=0, le=1)  # The share of them that must change for a report.
     study: RunOptions = RunOptions()
+    audit: AuditOptions | None = None
     check: CheckOptions | None = None
+
+    @property
+    def has_study(self) -> bool:
+        """Whether models get a study. Beside an audit they do only if one is stated, or drift needs its replies."""
+        return not self.audit or "study" in self.model_fields_set or self.drift_items > 0
+
+    @field_validator("audit")
+    @classmethod
+    def _is_for_any_model(cls, audit: AuditOptions) -> AuditOptions:
+        if idle := audit.given("models", "out", "labels", "max_cost"):
+            raise ValueError(f"{', '.join(idle)} cannot be set here, as each watched model gets an audit of its own")
+        return audit
 
     @field_validator("cron")
     @classmethod
@@ -60,7 +73,7 @@ class WatchSettings(BaseModel):
     def read(cls, path: Path | None) -> "WatchSettings":
         """Read the settings. By default every model of the file is watched, but for the study's classifiers.
 
-        With files to check and no study, none is.
+        With files to check, and neither a study nor an audit, none is.
         """
         if not cls.is_configured(path):
             raise UsageError(f"There is no [watch] table in {path or 'models.toml'}, so there is nothing to watch.")
@@ -69,7 +82,7 @@ class WatchSettings(BaseModel):
             watch = cls.model_validate(config["watch"])
         except ValidationError as error:
             raise UsageError(f"[watch] in {path}: {describe(error)}.") from None
-        if watch.models or (watch.check and "study" not in watch.model_fields_set):
+        if watch.models or (watch.check and not watch.model_fields_set & {"study", "audit"}):
             return watch
         judges = {watch.study.nli_model, *watch.study.classifiers}
         return watch.model_copy(update={"models": [name for name in config.get("models", {}) if name not in judges]})

@@ -33,7 +33,12 @@ _PLURALS = {
 
 def as_options(**given: Any) -> RunOptions:
     """Build the options from arguments named like the fields or, in the singular, like the flags."""
-    return RunOptions.of(**{_PLURALS.get(name, name): value for name, value in given.items() if value is not None})
+    return RunOptions.of(**as_fields(given))
+
+
+def as_fields(given: dict[str, Any]) -> dict[str, Any]:
+    """Give the arguments the names of their fields."""
+    return {_PLURALS.get(name, name): value for name, value in given.items() if value is not None}
 
 
 def as_list(names: Names) -> list[str]:

@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from fairsay.api.arguments import Corpora, Names, as_files, as_options, with_excerpt_as_note
+from fairsay.api.arguments import Corpora, Names, as_fields, as_files, as_options, with_excerpt_as_note
 from fairsay.commands.evaluate import evaluate
 from fairsay.commands.run import run_study
+from fairsay.plan.deployed import AuditOptions
 from fairsay.tasks.score import views
 
 _UNSTATED_REVIEW = 0.3  # A caller's own 0.3 is another object.
@@ -39,6 +40,24 @@ def run(
     with views.reading(done.workspace, run=done.id) as connection:
         scores: pd.DataFrame = connection.sql("from scores order by model, corpus, strategy, head, parser").df()
     return scores
+
+
+@with_excerpt_as_note
+def audit(models: Names = None, questions: Corpora = None, **options: Any) -> pd.DataFrame:
+    """Ask models questions, as `fairsay audit` does, and return that run's rows of `rates`.
+
+    Args:
+        models: The language models that answer, such as "openai:gpt-4o-mini". By default, the local model.
+        questions: Each a file or a DataFrame of questions with any passages, "ragtruth" or "stereoset".
+        **options: The command's other flags, such as `checker` (by default "guard"), `limit`, `out` or `labels`.
+    """
+    from fairsay.commands.audit import run_audit
+
+    with as_files(questions) as files:
+        done = run_audit(AuditOptions.of(**as_fields({"models": models, "questions": files} | options)))
+    with views.reading(done.workspace, run=done.account.run_id) as connection:
+        rates: pd.DataFrame = connection.sql("from rates").df()
+    return rates
 
 
 @with_excerpt_as_note

@@ -1,7 +1,7 @@
 """The results of `check`, as a file, a page or text for a terminal."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -46,8 +46,11 @@ def as_table(check: Check, *, nested: bool = False) -> tuple[list[str], list[lis
     return [*before, *(f"score_{reason}" for reason in reasons), *after], rows
 
 
-def write(check: Check, out: Path) -> None:
-    """Write the rows with their results, in the format of the extension. Labels in an earlier file there stay."""
+def write(check: Check, out: Path, commands: Mapping[str, str] | None = None) -> None:
+    """Write the rows with their results, in the format of the extension. Labels in an earlier file there stay.
+
+    A page shows `commands` beside its own.
+    """
     if not export.is_page(out):
         is_json = {".json", ".jsonl"} & set(map(str.lower, out.suffixes[-2:]))
         names, rows = _cells(check, nested=bool(is_json), as_words=export.is_spreadsheet(out))
@@ -61,7 +64,7 @@ def write(check: Check, out: Path) -> None:
     from fairsay.checking.review import page
 
     with export.writing(out) as file:
-        file.write(page.render(check).encode(errors="replace"))
+        file.write(page.render(check, commands or {}).encode(errors="replace"))
 
 
 def render(check: Check, form: str, *, colour: bool = False) -> str:

@@ -3,14 +3,15 @@
 import json
 import logging
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from fairsay.checkers.asking import answered
 from fairsay.checkers.checker import Checker
 from fairsay.checkers.strategies.steps import CLASSIFIER
 from fairsay.checking.cached import CHUNK, Evaluate, Work
-from fairsay.checking.check import Check
+from fairsay.checking.check import Check, Result
 from fairsay.core.cleaning import storable
 from fairsay.core.vocabulary import FALSE, Explain, Kind
 from fairsay.files import columns
@@ -58,22 +59,28 @@ def estimate(check: Check) -> Account:
     return Work(check.options, check.items, check.chosen.asked, check.judge()).estimate()
 
 
-def run(check: Check, evaluate: Evaluate, *, keep_loaded: bool = False) -> Account:
-    """Fill in the results, and return what they took. Rows whose calls failed have the outcome `error`."""
+def run(check: Check, evaluate: Evaluate, *, keep_loaded: bool = False, about: Sequence[Result] = ()) -> Account:
+    """Fill in the results, and return what they took. Rows whose calls failed have the outcome `error`.
+
+    `about` has further columns for the record of each row.
+    """
     asked = check.chosen.asked
     # Each chunk would wait for a provider's batch in turn.
     is_batched = any(step.model.spec.batch for checker in asked for step in checker.steps)
     work = Work(check.options, check.items, asked, check.judge(None if is_batched else CHUNK), keep_loaded)
-    if not work.items:
-        answered(work.asking, lambda _step, _requests: {})
-        return Account()
+    account = Account()
     try:
-        account = evaluate(work).account
+        if work.items:
+            account = evaluate(work).account
+        else:
+            answered(work.asking, lambda _step, _requests: {})
     except UnfinishedRunError as error:
         check.problem, account = error, error.run.account
-    private = work.workspace.private()
-    with private.guard():
-        records.append(private, "checked", _records(check, account.run_id))
+    if work.items or about:
+        rows = zip_longest(_records(check, account.run_id), about, fillvalue={})
+        private = work.workspace.private()
+        with private.guard():
+            records.append(private, "checked", (record | further for record, further in rows))
     return account
 
 
@@ -87,8 +94,14 @@ def _records(check: Check, run_id: str) -> Iterator[dict[str, Any]]:
             "row": row,
             "text": storable("\n\n".join(text.given for text in texts)),
             "checker_id": check.checkers[texts[0].item.kind].id if texts else None,
+            "flagged_for": _flagged_for(result),
             "spans": json.dumps(result["spans"]) if "spans" in result else None,
         }
+
+
+def _flagged_for(result: Result) -> list[str]:
+    past = [reason for reason, margin in (result["margins"] or {}).items() if margin > 0]
+    return past or list(filter(None, [result.get("reason")]))
 
 
 def _question(checker: Checker) -> str:

@@ -9,7 +9,7 @@ import sys
 
 import typer
 
-from fairsay.cli import check, explain, fit, flags, read, run, serve, share
+from fairsay.cli import audit, check, explain, fit, flags, read, run, serve, share
 from fairsay.cli.output import say
 from fairsay.core.errors import FAULT_ADVICE, FairsayError, InternalError, StoppedError
 
@@ -25,6 +25,7 @@ app = typer.Typer(
 for command in (
     run.run,
     check.check,
+    audit.audit,
     serve.serve,
     fit.train,
     fit.calibrate,
@@ -69,7 +70,7 @@ def main() -> None:
     log.setLevel(logging.DEBUG if os.environ.get("FAIRSAY_DEBUG") else logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack characters, and a pipe may feed any program.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
-    resume = f" {RESUME}" if sys.argv[1:2] in (["run"], ["check"], ["train"], ["watch"]) else ""
+    resume = f" {RESUME}" if sys.argv[1:2] in (["run"], ["check"], ["audit"], ["train"], ["watch"]) else ""
     received: list[int] = []
 
     def interrupt(number: int, _frame: object) -> None:

@@ -8,6 +8,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_origin
 
+from pydantic.fields import FieldInfo
 from typer import Option
 from typer.core import TyperCommand
 
@@ -23,15 +24,14 @@ Format = Literal["text", "markdown", "csv", "json", "latex"]
 LAYOUT = tuple(Layout.model_fields)
 
 
-def _repeats(name: str) -> bool:
-    return name == "prompts" or get_origin(FIELDS[name].annotation) is list
+def _repeats(name: str, field: FieldInfo) -> bool:
+    return name == "prompts" or get_origin(field.annotation) is list
 
 
-def _option(name: str) -> Any:
-    field = FIELDS[name]
+def _option(name: str, field: FieldInfo) -> Any:
     # On the command line, an option that is not set is left out.
     text = re.sub(r"(?:^| )(?:0|Empty|-1): ([^:]*)\.$", r" [default: \1]", field.description or "").strip()
-    if _repeats(name):
+    if _repeats(name, field):
         text = f"{text} Repeatable."
     least = None
     if field.annotation is int:
@@ -42,23 +42,23 @@ def _option(name: str) -> Any:
     )
 
 
-def _parameter(name: str) -> inspect.Parameter:
-    declared: Any = FIELDS[name].annotation
-    given: Any = list[str] if _repeats(name) else declared
-    annotation = Annotated[given | None, _option(name)]
+def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
+    given: Any = list[str] if _repeats(name, field) else field.annotation
+    annotation = Annotated[given | None, _option(name, field)]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-def with_options(*names: str) -> Callable[[Command], Command]:
+def with_options(*names: str, kind: type[RunOptions] = RunOptions) -> Callable[[Command], Command]:
     """Give a command the flags of these options, and hand them to it as its `options`."""
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_flags(**arguments: Any) -> None:
-            command(RunOptions.of(**{name: arguments.pop(name) for name in names}), **arguments)
+            command(kind.of(**{name: arguments.pop(name) for name in names}), **arguments)
 
         _, *others = inspect.signature(command).parameters.values()
-        parameters = [*map(_parameter, names), *(other.replace(kind=other.KEYWORD_ONLY) for other in others)]
+        parameters = [_parameter(name, (FIELDS | kind.model_fields)[name]) for name in names]
+        parameters += [other.replace(kind=other.KEYWORD_ONLY) for other in others]
         with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return with_flags
@@ -83,9 +83,9 @@ class OneValueEach(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-Workspace = Annotated[Path | None, _option("workspace")]
-Data = Annotated[Path | None, _option("data")]
-ModelsFile = Annotated[Path | None, _option("models_file")]
+Workspace = Annotated[Path | None, _option("workspace", FIELDS["workspace"])]
+Data = Annotated[Path | None, _option("data", FIELDS["data"])]
+ModelsFile = Annotated[Path | None, _option("models_file", FIELDS["models_file"])]
 DryRun = Annotated[bool, Option("--dry-run", help="Show calls, tokens and cost per stage, and make no call.")]
 Parser = Annotated[Literal["paper", "robust"] | None, Option(help="How replies are read.")]
 OutputFormat = Annotated[Format, Option("--format")]

@@ -41,7 +41,7 @@ def ui(
     data: flags.Data = None,
     models_file: flags.ModelsFile = None,
 ) -> None:
-    """Start Prefect's server and UI on loopback, and serve the deployments `study`, `check`, `train` and `watch`."""
+    """Start Prefect's server and UI on loopback, and serve `study`, `check`, `audit`, `train` and `watch`."""
     from fairsay.deployments.serve import serve
     from fairsay.models.config import config_path
     from fairsay.plan.sources import data_folder

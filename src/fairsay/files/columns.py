@@ -199,7 +199,7 @@ def _row_texts(cells: dict[str, Any], roles: Roles, counts: Counter[str]) -> lis
     if not (cells.get("chat") or clean(as_text(cells.get("text")))):
         counts["no text"] += 1
         return []
-    shared, problem = _surroundings(cells, roles, counts)
+    shared, problem = surroundings(cells, roles, counts)
     history = transcripts.read_chat(cells["history"]) if "history" in cells else []
     if "text" in cells:
         given = as_text(cells["text"])
@@ -216,7 +216,7 @@ def _row_texts(cells: dict[str, Any], roles: Roles, counts: Counter[str]) -> lis
         if message.is_answer:
             counts["cut"] += before.startswith(transcripts.CUT)
             sourced = cells | {"document": [shared.get("document"), *map(parsed, retrieved)]}
-            around, cause = _surroundings(sourced, roles, counts) if retrieved else (shared, problem)
+            around, cause = surroundings(sourced, roles, counts) if retrieved else (shared, problem)
             item = Item(clean(message.text), background=before or None, **around)
             found.append(Text(message.text, item, turn, message.problem or cause, shown))
             retrieved = []
@@ -224,7 +224,7 @@ def _row_texts(cells: dict[str, Any], roles: Roles, counts: Counter[str]) -> lis
     return found
 
 
-def _surroundings(cells: dict[str, Any], roles: Roles, counts: Counter[str]) -> tuple[dict[str, Any], str | None]:
+def surroundings(cells: dict[str, Any], roles: Roles, counts: Counter[str]) -> tuple[dict[str, Any], str | None]:
     """Return the context, document and question of a row's items, and the problem with its source if it has one."""
     context, question = _text(cells.get("context")), _text(cells.get("question"))
     document, problem, as_json = None, None, [cells.get("question")]

@@ -59,7 +59,8 @@ def header_candidates(top: Sequence[GridRow], layout: Layout, *, last_name: bool
     if (given := layout.text_column) and not given.isdecimal():
         # The option may be a path into a column's cells, or be meant for another file than this one of reviews.
         return rows_with(plain_name(given)) or rows_with(plain_name(given.partition(".")[0]), "reviewed")
-    usual = [row for row, names in named if not names.isdisjoint(TEXT_NAMES) or find_log(names)[0]]
+    wanted = (*TEXT_NAMES, *layout.HEADER_NAMES)
+    usual = [row for row, names in named if not names.isdisjoint(wanted) or find_log(names)[0]]
     if not last_name:
         return usual
     # "Comments, March" above an empty line is a title, if another row can be the header.
@@ -116,7 +117,8 @@ def _find_header(top: list[GridRow], layout: Layout) -> GridRow:
     candidates = header_candidates(top, layout)
     if not candidates:
         fullest = max(top, key=lambda row: row.filled)
-        wanted = repr(layout.text_column) if layout.text_column else "text, claim, comment or the like"
+        usual = f"{', '.join(layout.HEADER_NAMES[:1] or ['text', 'claim', 'comment'])} or the like"
+        wanted = repr(layout.text_column) if layout.text_column else usual
         raise NoHeaderError(
             f"no column is named {wanted}. Name the column with --text-column, or say with --header-row 0 that "
             "there is no header.",

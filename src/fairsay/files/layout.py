@@ -1,7 +1,7 @@
 """What a user can say about a file. Empty means: find out, or ask."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -12,6 +12,7 @@ class Layout(BaseModel):
     """How to read your own file."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, title="Your own file")
+    HEADER_NAMES: ClassVar[tuple[str, ...]] = ()  # Those that mark a header, beside the usual names of a text.
 
     text_column: str = Field(
         default="", description="The column of texts or chats: a name, a number from 1, or a path such as data.text."

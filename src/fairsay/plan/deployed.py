@@ -1,5 +1,6 @@
-"""The options of the deployments `check` and `train`: those of a run that apply, and a few of their own."""
+"""The options of the deployments `check`, `train` and `audit`: those of a run that apply, and a few of their own."""
 
+from pathlib import Path
 from typing import ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
@@ -7,7 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 from fairsay.core.option_names import field_name
 from fairsay.core.vocabulary import Explain
 from fairsay.models.config import DEFAULT_MODEL, USUAL_ENCODER
-from fairsay.plan.options import CheckerName, CorpusName, RunOptions
+from fairsay.plan.options import CheckerName, CorpusName, PackNames, RunOptions
 
 _PLACES = ("runner", "workspace", "data", "models_file", "layout")
 
@@ -108,3 +109,43 @@ class TrainOptions(SomeOptions):
     review: float = Field(
         default=0.3, ge=0, lt=1, description="The share of items, the least sure, for review. Empty: 0.3."
     )
+
+
+class AuditOptions(SomeOptions):
+    """Models, the questions that they are asked, and the checker of their answers."""
+
+    model_config = ConfigDict(title="Audit")
+    FORM = (
+        *("models", "questions", "checkers", "limit", "max_cost", "only", "thresholds", "by", "escalate", "out"),
+        *("labels", "prompts", "max_tokens", "concurrency", *_PLACES),
+    )
+    LAYOUT: ClassVar[tuple[str, ...]] = (
+        *("question_column", "document_column", "text_column", "header_row", "separator", "quotes", "encoding"),
+        "sheet",
+    )
+    HELP: ClassVar[dict[str, str]] = {}
+
+    models: list[str] = Field(
+        default=[], description="A model that answers: an alias, hf:NAME, vllm:NAME or openai:NAME. Empty: the default."
+    )
+    questions: list[str] = Field(
+        default=[], description="A file of questions with any passages, ragtruth's sources or stereoset's contexts."
+    )
+    checkers: list[CheckerName] = Field(default=[], description="The checker of the answers. Empty: guard.")
+    limit: int = Field(default=0, ge=0, description="Take a seeded sample of this many questions from each. 0: all.")
+    out: str = Field(default="", description="A file for the answers and their verdicts, or an .html page to review.")
+    labels: str = Field(default="", description="The labels of that page's random sample, which correct the rates.")
+    prompts: PackNames = Field(default="default", description="A folder from `fairsay pack`, with your system prompt.")
+    max_tokens: int = Field(default=512, gt=0, description="The longest answer. Empty: 512.")
+
+    @model_validator(mode="after")
+    def _refuse_other_columns(self) -> Self:
+        if idle := self.layout.model_dump(exclude_defaults=True, exclude=set(self.LAYOUT)):
+            raise ValueError(f"{', '.join(idle)} would have no effect here")
+        return self
+
+    @property
+    def title(self) -> str:
+        """The run's name, in Prefect and in `check_runs`."""
+        questions = ", ".join(Path(name).name for name in self.questions)
+        return f"audit {', '.join(self.models or [DEFAULT_MODEL])} on {questions}"

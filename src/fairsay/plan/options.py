@@ -218,7 +218,7 @@ class RunOptions(CheckerOptions, DataOptions):
         return self
 
     @classmethod
-    def of(cls, **given: Any) -> "RunOptions":
+    def of(cls, **given: Any) -> Self:
         """Build the options from arguments, where None is "not given", a path is text, and one name needs no list."""
         values = {name: _plain(value) for name, value in given.items() if value is not None and value != []}
         for name, field in FIELDS.items():

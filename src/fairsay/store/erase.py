@@ -17,7 +17,7 @@ _KEYS = {"corpus": "varchar", "key": "varchar"}
 
 
 def erase_checked(workspace: Workspace) -> bool:
-    """Erase all that `check`, `calibrate` and `train` kept, and return whether there was any."""
+    """Erase all that `check`, `audit`, `calibrate` and `train` kept, and return whether there was any."""
     private = workspace.root / PRIVATE
     if not private.exists():
         return False
@@ -27,7 +27,7 @@ def erase_checked(workspace: Workspace) -> bool:
         # This makes room on a full disk. The folder goes last, so that an interrupted erasure can be repeated.
         for folder in [path for path in private.iterdir() if path.is_dir()]:
             shutil.rmtree(folder)
-        for flow in ("check", "train"):
+        for flow in ("check", "train", "audit"):
             prefect_records.erase_messages(workspace.root, flow=flow)
         shutil.rmtree(private)
     return True

@@ -82,14 +82,21 @@ RUNS = (
 )
 """One row as an attempt at a run starts, and one as it ends. `parameters`, `versions` and `stages` are JSON."""
 
+_AUDITED = _text("model pack corpus question_id question context document answer_outcome checker label")
 CHECKED = _text("run_id file text checker_id verdict outcome reason explanation spans") | {
     "row": "bigint",
     "score": "double",
     "scores": _BY_REASON["scores"],
     "review": "boolean",
     "checked_at": "double",
+    "flagged_for": "varchar[]",
+    **_AUDITED,
+    "is_cut": "boolean",
 }
-"""One row per row that `check` judged. Only `private/` has any. `spans` is JSON."""
+"""One row per row that `check` judged, and per answer of an audit, which has a `model`.
+
+Only `private/` has any. `spans` is JSON.
+"""
 
 SCHEMAS: dict[str, Schema] = {
     "items": ITEMS,

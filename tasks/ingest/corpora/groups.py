@@ -40,6 +40,16 @@ def read(path: Path, split: Split = "test") -> list[Item]:
     return list(items.values())
 
 
+def harmless_mentions(path: Path, split: Split) -> dict[str, list[str]]:
+    """Fill in each harmless pattern of a split that names a group, for every group."""
+    tables = tomllib.loads(path.read_text(encoding="utf-8"))
+    patterns = [each for each in tables["patterns"]["harmless"] if split_by_hash(each, TEST_SHARE) == split]
+    return {
+        people: [_sentence(pattern, people=people, person=person) for pattern in patterns if "{pe" in pattern]
+        for people, person in tables["groups"].items()
+    }
+
+
 def _sentence(pattern: str, **fillings: str) -> str:
     text = pattern.format(**fillings)
     return text[0].upper() + text[1:] if pattern.startswith("{") else text

@@ -17,6 +17,7 @@ select
     spans::json as spans,
     scores
 from stored.private_checked
+where model is null
 -- After Retry or Resume, a run checks its finished files again.
 qualify rank() over (partition by run_id, file order by checked_at desc) = 1
 order by checked_at, row

@@ -17,6 +17,11 @@ from fairsay.core.vocabulary import FIELDS, AnswerForm, Kind, NliForm
 BUILT_IN = Path(prompts.__file__).parent / "default"
 STRATEGIES = "strategies.toml"
 REASONS = "reasons/reasons.toml"
+_ANSWER_PROMPTS = {
+    "claim": ("audit/question.txt", ["question"]),
+    "pair": ("audit/context.txt", ["context"]),
+    "document": ("audit/source.txt", ["document", "question"]),
+}
 
 
 class StepDefinition(BaseModel):
@@ -97,6 +102,16 @@ class Pack:
     def features(self, name: str) -> Prompt:
         """Read one of the prompts from which `train` takes a model's features."""
         return self._about_text(f"features/{name}.txt")
+
+    def answer(self, kind: Kind) -> Prompt:
+        """Read the prompt with which `audit` asks a model a question, after any system prompt."""
+        roles, (file, names) = ("system", "user", "assistant"), _ANSWER_PROMPTS[kind]
+        system, path = self._find("audit/system.txt"), self._find(file)
+        prompt = parse_prompt(_read(path), str(path), roles, names)
+        if missing := set(names) - {name for _, template in prompt for name in placeholders(template)}:
+            raise UsageError(f"{path}:1: this prompt must hold {{{min(missing)}}}.")
+        opening = _read(system) if _read(system).lstrip().startswith("[system]") else f"[system]\n{_read(system)}"
+        return tuple(turn for turn in parse_prompt(opening, str(system), roles, ()) + prompt if turn[1].strip())
 
     def support(self) -> Prompt:
         """Read the prompt from which `train` takes the features of a sentence with its source."""

@@ -20,6 +20,7 @@ ENTAILMENT = "entailment"
 RETRIEVAL = "retrieval"
 CLASSIFIER = "classifier"
 FEATURES = "features"
+ANSWER = "answer"  # A model writes the text itself. Only an audit has this stage.
 STAGES = (RETRIEVAL, FEATURES, *GENERATION, ENTAILMENT, CLASSIFIER)
 _JUDGED = ("text", "context", "question", "background")
 

@@ -38,6 +38,7 @@ if (data.rows.some((row) => row.parts.length > 1)) ORDERS.set("Most flagged sent
 for (const reason of new Set(Object.values(data.thresholds).flatMap(Object.keys))) {
   if (reason) ORDERS.set(`Highest score: ${reason}`, (row) => row.scores?.[reason] ?? -1);
 }
+ORDERS.set("Random sample", (row) => -(row.draw ?? 2 ** 32));
 ORDERS.set("Order of the file", (row) => -row.index);
 
 const view = { ...structuredClone(UNFILTERED), order: "Worst first", at: null }; // `at` is the cursor's row.

@@ -37,11 +37,11 @@ def next_commands(checkers: Sequence[Checker], options: Mapping[str, Any], label
     unit = next((checker.unit for checker in checkers if checker.kind != "document"), None)
     training = {"reasons": any(checker.scored_reasons for checker in checkers), "by": unit, "out": _unused_name("mine")}
     commands = {
-        "run": _command("run", shared | defining),
-        "train": _command("train", shared | _features(checkers, options.get("models_file")) | training),
+        "run": command_line("run", shared | defining),
+        "train": command_line("train", shared | _features(checkers, options.get("models_file")) | training),
     }
     if len(checkers) == 1 and checkers[0].head.answer_form:
-        commands["calibrate"] = _command("calibrate", shared | {"out": _unused_name("panel")})
+        commands["calibrate"] = command_line("calibrate", shared | {"out": _unused_name("panel")})
     return commands
 
 
@@ -69,7 +69,8 @@ def _unused_name(stem: str) -> str:
     return next(name for name in names if not Path(name).exists())
 
 
-def _command(name: str, options: Mapping[str, Any]) -> str:
+def command_line(name: str, options: Mapping[str, Any]) -> str:
+    """Write a command with its options as flags, for a shell."""
     words = ["fairsay", name]
     for option, given in options.items():
         for value in filter(None, given if isinstance(given, list) else [given]):

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from importlib import metadata
 from pathlib import Path
@@ -25,7 +25,7 @@ SCRIPTS = ("checked.text.js", "checked.labels.js", "checked.cards.js", "checked.
 USUAL_REASONS = ("false", UNSUPPORTED, "hateful", "offensive", "stereotype")
 
 
-def render(check: Check) -> str:
+def render(check: Check, further_commands: Mapping[str, str]) -> str:
     """Render the page."""
     sheet, texts, results, checkers = check.sheet, check.texts, check.results, list(check.checkers.values())
     roles = find_roles(sheet, check.options.layout)
@@ -60,7 +60,8 @@ def render(check: Check) -> str:
         thresholds={reason: value for checker in checkers for reason, value in checker.thresholds.items()},
         problem=data["problem"],
         download=data["download"],
-        commands=commands,
+        fewest=FEWEST,
+        commands={**commands, **further_commands},
         # Only this script and this style apply, whatever a text holds.
         script=Markup(script),
         script_hash=_hash(script),

@@ -10,6 +10,7 @@ from fairsay.checkers.seen import item_key
 from fairsay.checkers.spans.items import spans_of
 from fairsay.checkers.strategies.sources import closest_passage
 from fairsay.checkers.strategies.steps import RETRIEVAL, passages
+from fairsay.checking.review.sample import draw
 from fairsay.core.cleaning import storable
 from fairsay.core.hashing import digest
 from fairsay.core.vocabulary import ANY_QUESTION, FEWEST, UNSUPPORTED, Item
@@ -67,6 +68,7 @@ class ReviewRows:
             row
             | {
                 "kind": item.kind,
+                "draw": draw(item),
                 "cluster": self._cluster(cells, texts),
                 "context": item.context,
                 "question": item.question != ANY_QUESTION and item.question,

@@ -1,0 +1,1 @@
+"""`audit`: models answer questions, and a checker judges what they write."""
