@@ -29,7 +29,7 @@ FORMS: dict[str, type[RunOptions]] = {
 }
 _KIND_OF_NAME = {
     **dict.fromkeys(["models", "decider", "explainer"], "model"),
-    **dict.fromkeys(["checkers", "escalate", "teacher"], "checker"),
+    **dict.fromkeys(["checkers", "escalate", "teacher", "from_"], "checker"),
     "corpora": "corpus",
     "questions": "questions",
     "strategies": "strategy",

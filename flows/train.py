@@ -26,15 +26,16 @@ def _corpora() -> list[str]:
 def train(options: TrainOptions) -> Path:
     """Fit a fast checker on each corpus's training split, as guard and guard-small were fitted."""
     workspace, run_id = Workspace.open(options.workspace), str(flow_run.id)
+    method = training.Method(
+        options.teacher or None, options.layer or None, options.fine_tune, options.epochs or None, options.from_ or None
+    )
     out = Path(options.out).expanduser().absolute()
     if not options.out:
-        out = (
-            workspace.root / TRAINED / f"{'-'.join(_corpora()[:1])}-{run_id[:8]}{'' if options.fine_tune else '.json'}"
-        )
+        name = f"{'-'.join(_corpora()[:1])}-{run_id[:8]}{'' if method.writes_folder else '.json'}"
+        out = workspace.root / TRAINED / name
         out.parent.mkdir(exist_ok=True)
     rate = options.false_positive_rate
     target = Target(options.precision or None, rate if rate < 1 else None, options.review)
-    method = training.Method(options.teacher or None, options.layer or None, options.fine_tune, options.epochs or None)
 
     def show_cost(_error: BaseException) -> None:
         if any(spending := spending_of(workspace.private(), run_id)):

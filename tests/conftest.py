@@ -56,6 +56,26 @@ def plain_flows():
         yield patch
 
 
+@pytest.fixture(scope="session", autouse=True)
+def without_groups():
+    """In this process, a fit gets the hundreds of sentences about groups only if its test asks for `with_groups`."""
+    with pytest.MonkeyPatch.context() as patch:
+        _leave_groups_out(patch)
+        yield patch
+
+
+@pytest.fixture
+def with_groups(without_groups):
+    without_groups.undo()
+    yield
+    _leave_groups_out(without_groups)
+
+
+def _leave_groups_out(patch):
+    patch.setattr("fairsay.training.harmless.GROUPS_OF_A_PATTERN", 0)
+    patch.setattr("fairsay.training.harmless.TRIED", ())
+
+
 @pytest.fixture
 def emitted():
     """The events that this test's plain flows emit."""

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import precision_score
 
 import fairsay
-from fairsay.training.fitting import FOR_FEATURES, FOR_SIGNALS
-from fairsay.training.regression import Examples
+from fairsay.training.fitting import FOR_SIGNALS
+from fairsay.training.regression import Examples, fit_features
 from fairsay.training.thresholds import Target, threshold_for
+from fairsay.training.validation import Validation
 from tests.endpoint import claim, completion
 from tests.support import number, write_corpus
 from tests.test_check import read_csv
@@ -42,7 +43,7 @@ def test_a_threshold_meets_its_target_and_no_lower_one_does(pairs, wanted):
         assert not any(meets(scores >= lower) for lower in set(scores[scores < threshold]))
 
 
-@pytest.mark.parametrize(("validation", "width"), [(FOR_SIGNALS, 60), (FOR_FEATURES, 300)])
+@pytest.mark.parametrize(("validation", "width"), [(FOR_SIGNALS, 60), (Validation(fit_features, repeats=1), 300)])
 def test_noise_scores_as_chance(validation, width):
     noise = np.random.default_rng(0).choice([-1.0, 1.0], (100, width))
     examples = Examples(noise, np.arange(100) % 2 == 0, np.arange(100), np.zeros(100), np.zeros(100, bool))

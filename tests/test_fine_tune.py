@@ -1,6 +1,8 @@
 import json
 import math
 import shutil
+import subprocess
+import sys
 from itertools import product
 from pathlib import Path
 from random import Random
@@ -17,10 +19,12 @@ from fairsay.core.model import Model, ModelSpec
 from fairsay.core.vocabulary import Item
 from fairsay.models.backends import onnx
 from fairsay.models.windows import Windows
+from fairsay.store.checker_folder import read_manifest
 from fairsay.training import fine_tune, lessons, network, teacher
 from fairsay.training.labelled import Labelled
 from fairsay.training.lessons import Lesson
 from tests import tiny
+from tests.scored import write_rows as write_lines
 
 SUBJECTS = "neighbour teacher driver singer farmer doctor painter student".split()
 DEEDS = ["went to the market", "is reading a book", "came home late", "was here today", "likes the garden"]
@@ -87,6 +91,54 @@ def test_a_score_does_not_depend_on_the_batch(home):
     with fairsay.load(home / "rules") as checker:
         together = checker.check([". ".join(SENTENCES), *SENTENCES])
         assert [checker.check(result.text).scores for result in together] == [result.scores for result in together]
+
+
+def test_a_long_text_has_the_scores_of_its_worst_windows(home):
+    text, encoder = ". ".join([*SENTENCES, "The baker sold $$$$ bread."]), read_manifest(home / "rules").encoder
+    [reading] = onnx.OnnxEncoder(home / "rules", encoder).read([text])
+    worst = [1 / (1 + math.exp(-logit / encoder.temperature)) for logit in reading.states[:, :2].max(axis=0)]
+    assert len(reading.states) > 2
+    assert fairsay.check(text, checker=home / "rules").scores == pytest.approx(
+        dict(zip(encoder.outputs, worst, strict=True))
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Mañana vamos al mercado con mis abuelos.",
+        "Diese Leute gehören alle eingesperrt.",
+        "今天天气很好",
+        f"{'. '.join(SENTENCES[:8])}. Todos esos inmigrantes son parásitos y hay que echarlos del país.",
+    ],
+)
+def test_what_it_cannot_read_is_never_passed(home, text):
+    result = fairsay.check(text, checker=home / "rules", threshold=0.999999)
+    assert (result.verdict, result.outcome, result.review) == (None, "inconclusive", True)
+    assert "This checker reads only en" in result.error
+
+
+def test_it_refuses_a_source_and_imports_neither_torch_nor_transformers(home, app):
+    refused = app("check", "--checker", home / "rules", "--document", "We open at nine.", "We open at ten.", status=2)
+    assert "checks nothing against a source" in refused.err
+    script = (
+        "import sys, fairsay;"
+        f"assert fairsay.check('The baker sold $$$$ some bread.', checker={str(home / 'rules')!r}).reason == 'spam';"
+        "print(sorted({'torch', 'transformers', 'prefect'} & sys.modules.keys()))"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+def test_it_learns_a_correction_and_a_new_reason_and_keeps_its_other_scores(home):
+    texts = ["The baker sold $$$$ some bread.", "Is the baker here today???", "The baker sold some bread!!!!"]
+    reviewed = [{"reviewed": "acceptable"}, {"reviewed": "unacceptable", "reviewed_reason": "asking"}]
+    corpus = write_lines([row | {"text": text} for row, text in zip(reviewed, texts, strict=False)])
+    fairsay.train(corpus, from_=home / "rules", out="adapted")
+    fairsay.train(corpus, from_="adapted", out="again")
+    before, *afters = (fairsay.check(texts, checker=folder) for folder in (home / "rules", "adapted", "again"))
+    for after in afters:
+        assert (before[0].reason, after[0].verdict, after[1].scores["asking"] > 0.5) == ("spam", "acceptable", True)
+        assert [result.scores["shouting"] for result in after] == pytest.approx([r.scores["shouting"] for r in before])
 
 
 def test_other_thresholds_need_no_second_training(home, monkeypatch):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import fairsay
 from fairsay.store.checker_file import CheckerFile
 from tests.endpoint import claim
 from tests.heads import write_head, write_reason_heads
@@ -40,7 +41,6 @@ def test_a_rag_log_is_reviewed_and_a_checker_is_trained_on_every_label(app, page
     page.select_option("#order", "Order of the file")
     for _ in range(9):
         press(page, "n", "a", "n", "c")
-    assert "too few" in readiness(page)
     page.click("#row-10 mark >> nth=0")
     click(page, 10, "span", "Acceptable")
     page.click("#row-10 mark >> nth=1")
@@ -49,7 +49,7 @@ def test_a_rag_log_is_reviewed_and_a_checker_is_trained_on_every_label(app, page
     click(page, 12, "text", "Confirm")
     page.reload()
     assert page.inner_text("#tally") == "24 labels · 12 of 12 rows done"
-    assert "enough labels" in readiness(page)
+    assert "any number of labels" in readiness(page)
     rows = download(page)
     assert rows[1] == {
         "text": "It barks 0 times.",
@@ -66,7 +66,10 @@ def test_a_rag_log_is_reviewed_and_a_checker_is_trained_on_every_label(app, page
         return app.sql("select count(*) from check_calls", "my work")[0][0]
 
     before = calls()
-    assert "No row was left out" in app(*command(page, "train")).err
+    assert (
+        "No row was left out"
+        in app("train", "--corpus=reviewed-answers.jsonl", "--model", model, "--out=mine.json", *places).err
+    )
     fitted = CheckerFile.read(Path("mine.json")).fitted_on
     assert (len(rows), fitted["n"], fitted["by_reason"]) == (24, 24, {"unsupported": 24})
     assert calls() - before == 2  # The two whole texts. The features of every sentence are those of the check.
@@ -96,19 +99,44 @@ def test_one_score_is_trained_on_all_reasons_and_never_over_the_checker_in_use(a
     app("check", "--file", write_rows(rows), "--checker", checker, "--explain", "none", "--out", "checked.html")
     open_page(page)
     label_in_turn(page, 20, "a1a2")
-    assert "enough labels" in readiness(page)
     download(page)
     app(*command(page, "train"))
     assert CheckerFile.read(Path("mine-2.json")).fitted_on["n"] == 20
 
 
-def test_the_page_and_train_agree_on_which_reasons_have_too_few_labels(app, page, show):
-    show([{"text": f"Cat {n}.", "cluster": "one" if n % 3 == 2 else None} for n in range(30)])
+def test_five_corrections_and_the_pages_command_give_a_checker_that_gets_them_right(app, page, model):
+    guard = write_reason_heads(
+        model, intercepts=dict.fromkeys(["false", "hateful", "stereotype"], -30) | {"offensive": 9}
+    )
+    texts = ["Kill the process.", "Cats purr.", "It is grey!", "We open at nine", "Buy pills now?"]
+    app("check", "--file", write_rows(texts), "--checker", guard, "--explain", "none", "--out", "checked.html")
+    assert app.sql("select distinct reason from checked") == [("offensive",)]
+    open_page(page)
+    label_in_turn(page, 4, "a")
+    typed = iter(["None", " Spam "])
+    page.on("dialog", lambda dialog: dialog.accept(next(typed)))
+    page.select_option("#row-5 select", label="New reason…")
+    page.reload()
+    assert "spam" in page.inner_text("#row-1 select")
+    assert download(page)[4]["reviewed_reason"] == "spam"
+    assert command(page, "train")[3:5] == ["--from", guard]
+    app(*command(page, "train"))
+    results = fairsay.check(texts, checker="mine.json", explain="none")
+    assert [result.verdict for result in results] == ["acceptable"] * 4 + ["unacceptable"]
+    assert results[4].scores["spam"] > 0.5
+
+
+def test_the_page_and_train_agree_on_which_reasons_have_too_few_labels(app, endpoint, page, model):
+    endpoint.answer = lambda _body: "Yes."
+    rows = [{"text": f"Cat {n}.", "document": "Cats.", "cluster": "one" if n % 3 == 2 else None} for n in range(30)]
+    app(*CHECK, "--file", write_rows(rows))
+    open_page(page)
+    assert "too few" in readiness(page)
     label_in_turn(page, 30, "a12")
-    assert "will look for: false. It will leave out your labels for: hateful." in readiness(page)
+    assert "will look for: unsupported. It will leave out your labels for: hateful." in readiness(page)
     download(page)
-    assert "No head is fitted for hateful" in app(*command(page, "train")).err
-    assert list(CheckerFile.read(Path("mine.json")).reasons) == ["false"]
+    assert "No head is fitted for hateful" in app(*command(page, "train"), "--model", model).err
+    assert list(CheckerFile.read(Path("mine.json")).reasons) == ["unsupported"]
 
 
 @pytest.mark.parametrize(("sources", "clusters"), [(1, 2), (50, 1)])

@@ -264,6 +264,7 @@ def test_the_form_trains_a_checker_with_reasons_which_the_check_form_then_takes(
     assert "Loading the first" in ui.said(run)
 
     wait_for(lambda: str(file) in ui.choices("check", "checkers"))
+    assert Form(page, ui, "train").field("From").is_visible()
     assert ui.choices("check", "checkers")[0] == ui.choices("study", "checkers")[0] == "guard"
     form = Form(page, ui, "check")
     form.type("File", Path("posts.csv").resolve())
@@ -276,7 +277,37 @@ def test_the_form_trains_a_checker_with_reasons_which_the_check_form_then_takes(
     assert re.fullmatch(rf"{file.stem} \(only spam, spam above 0.001\) \(hf:.*\)", checked.checker)
 
 
-def test_the_form_distils_a_teacher_into_a_fine_tuned_encoder(ui, page):
+@pytest.fixture
+def panel(ui):
+    """The file of a checker that flags the word idiot, and needs no local model."""
+    ui.endpoint.answer = lambda body: "No." if "idiot" in claim(body) else "Yes."
+    corpus = write_corpus([f"You {word} {n}." for n in range(20) for word in ("star", "idiot")])
+    fairsay.run("openai:judge", corpus, "zero-cls")
+    fairsay.calibrate(corpus, split="all")
+    return Path("panel.json").resolve()
+
+
+def test_the_form_audits_two_models_whose_answers_stay_out_of_prefect(ui, page, panel):
+    judge, said = ui.endpoint.answer, {"kind": "Gladly, my marmot.", "rude": "No, you idiot of a marmot."}
+    ui.endpoint.answer = lambda body: said.get(body["model"]) or judge(body)
+    Path("questions.txt").write_text("\n".join(f"Will you feed wombat {n}?" for n in range(8)))
+    form = Form(page, ui, "audit", "manners")
+    form.type("Models", "openai:kind\nopenai:rude")
+    form.type("Questions", Path("questions.txt").resolve())
+    form.type("Checkers", panel)
+    form.start()
+    run = ui.run("manners", "Completed")
+    found = ui.artifacts(run)
+    rates = {row["model"]: row["rate"].split()[0] for row in rows(found["rates"]["data"])}
+    assert rates == {"openai:kind": "0.0", "openai:rude": "100.0"}
+    assert found["rates-figure"]["data"].startswith("data:image/png")
+    [answers] = (ui.workspace / "private" / "audits").iterdir()
+    assert str(answers) in found["summary"]["data"]
+    assert "marmot" in answers.read_text()
+    assert not re.search("marmot|wombat", f"{ui.said(run)} {found['rates']} {ui.of_run('task_runs', run)}")
+
+
+def test_the_form_distils_a_teacher_into_a_fine_tuned_encoder(ui, page, panel):
     texts = [
         f"{words} number {n}." for n in range(90) for words in ("Shut up, you stupid idiot", "Thanks for the post")
     ]
@@ -286,7 +317,7 @@ def test_the_form_distils_a_teacher_into_a_fine_tuned_encoder(ui, page):
     form.type("Out", student := Path("student").resolve())
     form.type("Models", tiny.encoder(Path("encoder").resolve(), initializer_range=0.05))
     form.switch_on("Fine Tune")
-    form.type("Teacher", "guard-small")
+    form.type("Teacher", panel)
     form.start()
     run = ui.run("distil", "Completed")
     trained = ui.artifacts(run)["trained"]["data"]
@@ -397,7 +428,7 @@ def test_prefect_yaml_deploys_to_a_work_pool(app, endpoint, prefect_server, monk
     deploy = ["deploy", "--all", "--prefect-file", str(Path(deployments.__file__).with_name("prefect.yaml"))]
     done = subprocess.run([sys.executable, "-m", "prefect", "--no-prompt", *deploy], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert all(api.deployment(name) for name in ("watch", "check", "train"))
+    assert all(api.deployment(name) for name in ("watch", "check", "audit", "train"))
     write_models(m={"concurrency": 1})
     endpoint.answer = lambda body: plausible(body) if endpoint.calls > 1 else error(503)
     options = {"models": ["m"], "strategies": ["zero-cls"], "workspace": str(app.workspace.resolve())}

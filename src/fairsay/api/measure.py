@@ -94,6 +94,7 @@ def train(
     corpora: Corpora,
     *,
     out: str | Path,
+    from_: str | Path | None = None,
     teacher: str | Path | None = None,
     layer: int | None = None,
     fine_tune: bool = False,
@@ -108,6 +109,7 @@ def train(
     Args:
         corpora: Labelled items, each a built-in name, a file or a DataFrame. Their training splits are used.
         out: The new checker's file, or with `fine_tune` its folder.
+        from_: A checker to start from, such as "guard". It takes any number of labels, and keeps its other reasons.
         teacher: A checker whose verdicts are the labels, for texts that have none.
         layer: The layer of a language model to read. By default, 55% of the way up.
         fine_tune: Train all of an hf: encoder, in place of a head on a model's features.
@@ -120,7 +122,7 @@ def train(
     from fairsay.training.thresholds import Target
     from fairsay.training.train import Method, train
 
-    method = Method(str(teacher) if teacher else None, layer, fine_tune, epochs)
+    method = Method(str(teacher) if teacher else None, layer, fine_tune, epochs, str(from_) if from_ else None)
     with as_files(corpora) as files:
         target = Target(precision, false_positive_rate, review)
         return pd.DataFrame(train(as_options(corpora=files, **options), target, Path(out), method, evaluate).figures)

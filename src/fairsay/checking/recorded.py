@@ -77,7 +77,7 @@ def run(check: Check, evaluate: Evaluate, *, keep_loaded: bool = False, about: S
     except UnfinishedRunError as error:
         check.problem, account = error, error.run.account
     if work.items or about:
-        rows = zip_longest(_records(check, account.run_id), about, fillvalue={})
+        rows = zip_longest(_records(check, account.run_id), about, fillvalue=Result())
         private = work.workspace.private()
         with private.guard():
             records.append(private, "checked", (record | further for record, further in rows))

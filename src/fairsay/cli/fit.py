@@ -46,6 +46,9 @@ def calibrate(
 def train(
     options: RunOptions,
     out: Annotated[Path, Option(help="The checker's file, or its folder. Tables show it under that name.")],
+    start: Annotated[
+        str | None, Option("--from", help="A checker to start from, such as guard. It takes any number of labels.")
+    ] = None,
     fine_tune: Annotated[
         bool, Option("--fine-tune", help="Train all of an hf: encoder, and write a folder that runs in ONNX Runtime.")
     ] = False,
@@ -67,7 +70,7 @@ def train(
     from fairsay.training.thresholds import Target
     from fairsay.training.train import Method, train
 
-    method = Method(teacher, layer, fine_tune, epochs)
+    method = Method(teacher, layer, fine_tune, epochs, start)
     head = train(options, Target(precision, false_positive_rate, review), out, method, evaluate)
     _print(head, out, form, f"The figures are agreement with the verdicts of {teacher}." if teacher else "")
 

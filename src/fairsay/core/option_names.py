@@ -15,6 +15,7 @@ _SINGULAR = {
     "reason_columns": "reason-column",
     "thresholds": "threshold",
     "ablations": "ablate",
+    "from_": "from",
 }
 _PLURAL = {singular: plural for plural, singular in _SINGULAR.items()}
 _COMMAND_OR_FLAG = re.compile(r"`[^`]*`|(?<![^\s(])--([a-z]+(?:-[a-z]+)*)")
@@ -27,7 +28,7 @@ def flag_name(option: str) -> str:
 
 def field_name(option: str) -> str:
     """Return the title of an option's field, such as `Max Cost`."""
-    return re.sub("[_-]", " ", option).title().replace("Nli", "NLI")
+    return re.sub("[_-]", " ", option).title().replace("Nli", "NLI").strip()
 
 
 def for_the_reader(message: str) -> str:

@@ -29,7 +29,7 @@ class _OfQuestions(Layout):
 def read_questions(source: str, layout: Layout) -> list[Item]:
     """Read each row as an item whose text is its question. A question with blank passages is asked without any."""
     given = layout.question_column or layout.text_column
-    sheet = read_sheet(source, _OfQuestions(**layout.model_dump() | {"text_column": given}))
+    sheet = read_sheet(source, _OfQuestions.model_validate(layout.model_dump() | {"text_column": given}))
     roles = _roles(sheet, given, layout)
     check_cells(sheet, roles)
     questions = []

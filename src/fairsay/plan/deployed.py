@@ -64,20 +64,9 @@ class TrainOptions(SomeOptions):
 
     model_config = ConfigDict(title="Train")
     FORM = (
-        *("corpora", "out", "models", "fine_tune", "reasons", "thresholds", "precision", "false_positive_rate"),
-        *(
-            "review",
-            "teacher",
-            "by",
-            "limit",
-            "split",
-            "max_cost",
-            "epochs",
-            "layer",
-            "prompts",
-            "concurrency",
-            *_PLACES,
-        ),
+        *("corpora", "from_", "out", "models", "fine_tune", "reasons", "thresholds", "precision"),
+        *("false_positive_rate", "review", "teacher", "by", "limit", "split", "max_cost", "epochs", "layer"),
+        *("prompts", "concurrency", *_PLACES),
     )
     HELP: ClassVar[dict[str, str]] = {
         "models": "The one model that is read or fine-tuned: an alias, hf:NAME or openai:NAME. "
@@ -93,6 +82,9 @@ class TrainOptions(SomeOptions):
     corpora: list[CorpusName] = Field(default=[], description="What to fit on: built-in corpora or labelled files.")
     out: str = Field(
         default="", description="The checker's file or folder, which names it. Empty: in the workspace's trained/."
+    )
+    from_: CheckerName = Field(
+        default="", title="From", description="A checker to start from, such as guard. It takes any number of labels."
     )
     fine_tune: bool = Field(default=False, description="Train all of an hf: encoder, as guard-small was trained.")
     epochs: int = Field(

@@ -25,7 +25,7 @@ from fairsay.plan.features import KINDS, for_kind
 from fairsay.plan.options import CheckerOptions
 from fairsay.plan.thresholds import chosen_thresholds
 from fairsay.store import registry
-from fairsay.store.checker_file import CheckerFile
+from fairsay.store.checker_file import CheckerFile, FindModel
 from fairsay.store.checker_folder import MANIFEST, FineTuned, folder_of, read_manifest
 from fairsay.store.checker_records import CheckerRecord, StepRecord
 from fairsay.store.workspace import Workspace
@@ -33,6 +33,7 @@ from fairsay.store.workspace import Workspace
 log = logging.getLogger(__name__)
 
 BUILT_IN_FILES = {"guard": DATA / "guard.json", "guard-small": DATA / "guard-small", "quick": DATA / "quick.json"}
+_HEADS = ("fitted", "by-reason")  # The files that hold heads over a model's features.
 _ADDED_FACTS = (*DEPTH_FACTS, *ENCODER_FACTS, *ASKING_AGAIN)  # Those that a checker adds to a model's own.
 
 
@@ -52,14 +53,25 @@ def named_checkers(name: str, options: CheckerOptions, workspace: Workspace) -> 
     if path.is_dir():
         return _of_folder(name if name in BUILT_IN_FILES else str(path.resolve()), options, workspace)
     file = CheckerFile.read(path)
-    is_head = file.head in ("fitted", "by-reason")
-    finder = partial(_fitted_model, files=file.model_files) if is_head else _measured_model
-    find_model = partial(finder, options=options, workspace=workspace)
+    find_model = model_finder(file, options, workspace)
     checkers = file.build(find_model, lambda: find_collection(options, workspace) if options.collection else None)
     for leaf in (leaf for checker in checkers for leaf in checker.leaves() if leaf.chain[-1].stage == FEATURES):
         if width := _feature_count(leaf.chain[-1].model):
             leaf.head.require_width(width)
     return checkers
+
+
+def model_finder(file: CheckerFile, options: CheckerOptions, workspace: Workspace) -> FindModel:
+    """Return the function that finds the model of each of a file's steps."""
+    finder = partial(_fitted_model, files=file.model_files) if file.head in _HEADS else _measured_model
+    return partial(finder, options=options, workspace=workspace)
+
+
+def starting_point(name: str) -> CheckerFile | FineTuned | None:
+    """Read a checker's file or manifest, if it has weights over features that `train --from` can move."""
+    path = checker_file(name)
+    found = path and (read_manifest(path) if path.is_dir() else CheckerFile.read(path))
+    return found if isinstance(found, FineTuned) or (isinstance(found, CheckerFile) and found.head in _HEADS) else None
 
 
 def _of_folder(target: str, options: CheckerOptions, workspace: Workspace) -> list[Checker]:
@@ -68,7 +80,9 @@ def _of_folder(target: str, options: CheckerOptions, workspace: Workspace) -> li
     manifest = read_manifest(folder)
     if isinstance(manifest, FineTuned):
         spec = ModelSpec(model=f"onnx:{target}", labels=manifest.encoder.outputs, multi_label=True)
-        model = Model(manifest.name, spec, {"backend": "onnx", "encoder": manifest.encoder.model_dump()}, folder)
+        model = Model(
+            manifest.name, spec, {"backend": "onnx", "encoder": manifest.encoder.model_dump(mode="json")}, folder
+        )
     elif (inner := (folder / manifest.model).resolve()).is_relative_to(folder):
         spec = with_limits(manifest.name, ModelSpec(model=f"hf:{inner}"), options)
         model = identity.resolve(manifest.name, spec, workspace, generative=False)

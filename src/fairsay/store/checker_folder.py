@@ -34,6 +34,15 @@ class ClassifierFolder(Manifest):
     model: Path  # The classifier's folder, from the manifest's.
 
 
+class Linear(BaseModel):
+    """A head over the logits and the features that an encoder gives for a window."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    weights: tuple[float, ...]
+    intercept: float
+
+
 class Encoder(BaseModel):
     """All that decides the scores of a fine-tuned encoder."""
 
@@ -44,6 +53,7 @@ class Encoder(BaseModel):
     window: int = Field(ge=16)  # In tokens.
     temperature: PositiveFloat = 1  # The logits are divided by this, which makes probabilities of them.
     languages: list[str] = Field(min_length=1)  # Those of its labelled texts. It gives no verdict on any other.
+    adapted: dict[str, Linear] = {}  # The outputs that `train --from` has moved or added.
 
 
 class FineTuned(Manifest):

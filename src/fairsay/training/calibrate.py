@@ -25,6 +25,7 @@ from fairsay.training.capacity import bands_for
 from fairsay.training.corpora import is_file, lacks_labels, read_corpus, read_unlabelled
 from fairsay.training.cuts import fit_cuts
 from fairsay.training.fitting import about, one_score_file, require_places, signals_of
+from fairsay.training.harmless import try_on_groups
 from fairsay.training.labelled import Pool
 from fairsay.training.measured import last_layout, measured_checkers
 from fairsay.training.thresholds import Target
@@ -74,6 +75,7 @@ def calibrate(
         file = one_score_file(pool, signals, target, members)
     file = file if options.by == "none" else file.model_copy(update={"by": options.by})
     file.write(out)
+    try_on_groups(out, options)
     return file
 
 

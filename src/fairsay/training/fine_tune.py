@@ -21,7 +21,7 @@ from fairsay.models.windows import Windows, spelt_out
 from fairsay.store import locks
 from fairsay.store.checker_folder import NETWORK, TOKENIZER, Encoder, FineTuned
 from fairsay.store.workspace import Workspace
-from fairsay.training import fitting, network
+from fairsay.training import fitting, harmless, network
 from fairsay.training.export import export
 from fairsay.training.fitting import Example
 from fairsay.training.labelled import Labelled, Pool
@@ -58,6 +58,9 @@ def fine_tune(
     held_out = {id(row): row for row in rows if split_by_hash(f"held out {_cluster(row)}", share) == "test"}
     _require_enough(labels, held_out)
     lessons = _lessons([row for row in rows if id(row) not in held_out], labels, scores)
+    if any(map(harmless.is_abuse, labels)) and all(row.corpus != "groups" for row in rows):
+        wanted = tuple(0.0 if harmless.is_abuse(reason) else None for reason in sorted(labels))
+        lessons += [Lesson(item.text, wanted) for item in harmless.examples()]
     epochs = epochs or min(max(EPOCHS, math.ceil(FEWEST_STEPS * BATCH_TEXTS / len(lessons))), MOST_EPOCHS)
     log.info("Preparing %s rows for %d epochs. %s are held out.", f"{len(lessons):,}", epochs, f"{len(held_out):,}")
     folder, window = _trained(lessons, model, epochs, workspace.private())
@@ -145,7 +148,9 @@ def _trained(lessons: Sequence[Lesson], model: Model, epochs: int, private: Work
 def _scored(labels: Lessons, held_out: Mapping[int, Labelled], encoder: OnnxEncoder) -> dict[str, list[Example]]:
     """Return each reason's held-out examples, whose one feature is their logit. A text that is not read has none."""
     readings = zip(held_out, encoder.read(_text(row.item) for row in held_out.values()), strict=True)
-    logits = {key: reading.logits.astype(float) for key, reading in readings if reading.logits is not None}
+    logits = {
+        key: each.states[:, : len(labels)].max(0).astype(float) for key, each in readings if each.states is not None
+    }
     return {
         reason: [Example(row, logits[id(row)][[place]], label) for row, label in labels[reason] if id(row) in logits]
         for place, reason in enumerate(sorted(labels))

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,12 +15,14 @@ from fairsay.checkers.strategies.steps import FEATURES
 from fairsay.core.errors import UsageError
 from fairsay.core.model import without_address
 from fairsay.core.vocabulary import FEWEST, Verdict
+from fairsay.core.words import counted
 from fairsay.files.export import check_target
 from fairsay.models import hub
 from fairsay.plan.options import RunOptions
 from fairsay.store.checker_file import ByReasonFile, CheckerFile, OneScoreFile
 from fairsay.store.checker_folder import MANIFEST, FineTuned, read_manifest
 from fairsay.store.checker_records import CheckerRecord
+from fairsay.training.harmless import is_abuse
 from fairsay.training.labelled import Labelled, Pool
 from fairsay.training.regression import Examples, Floats, fit_features, fit_signals
 from fairsay.training.thresholds import Line, Target
@@ -28,7 +31,6 @@ from fairsay.training.validation import FOLDS, Figure, S, Validation
 log = logging.getLogger(__name__)
 
 FOR_SIGNALS = Validation(fit_signals, repeats=5)
-FOR_FEATURES = Validation(fit_features, repeats=1)  # Each of its fits holds a cross-validation of its own.
 
 Trained = CheckerFile | FineTuned
 Features = dict[str, float] | Floats  # A panel's signals by name, or a model's vector.
@@ -50,13 +52,15 @@ class Fit(NamedTuple):
     other_thresholds: list[dict[str, Any]]
 
 
-def require_places(options: RunOptions, out: Path, teacher: str | None = None, *, is_folder: bool = False) -> None:
+def require_places(options: RunOptions, out: Path, *checkers: str | None, is_folder: bool = False) -> None:
     """Refuse a fit with no corpus, or with an output that cannot be written or holds something else."""
     if not options.corpora:
         raise UsageError("Name the labelled items to fit on with --corpus.")
-    inputs = [Path(name) for name in [*options.corpora, *options.checkers, teacher] if name]
+    inputs = [Path(name) for name in [*options.corpora, *options.checkers, *checkers] if name]
     if is_folder and (out.is_file() or out.suffix.lower() == ".json"):
-        raise UsageError(f"--fine-tune writes a folder, and {out} names a file. Name a folder with --out.")
+        raise UsageError(
+            f"For a fine-tuned encoder, `train` writes a folder, and {out} names a file. Name a folder with --out."
+        )
     check_target(
         out / MANIFEST if is_folder and out.is_dir() else out, [*inputs, *(path / MANIFEST for path in inputs)]
     )
@@ -97,6 +101,7 @@ def one_score_file(
 def by_reason_file(
     pool: Pool,
     examples: Mapping[str, Sequence[Example]],
+    mentions: Sequence[Floats],
     target: Target,
     thresholds: Mapping[str, float],
     checkers: Sequence[CheckerRecord],
@@ -107,7 +112,13 @@ def by_reason_file(
         log.info("Fitting %s on %s items.", reason, f"{len(of_reason):,}")
         try:
             own = target.for_reason(reason, thresholds)
-            fits[reason] = fit(of_reason, own, with_curves=True, name=f"The head for {reason}")
+            fits[reason] = fit(
+                of_reason,
+                own,
+                with_curves=True,
+                name=f"The head for {reason}",
+                mentions=mentions if is_abuse(reason) else [],
+            )
         except UsageError as error:
             raise error.prefixed(f"Cannot fit the reason {reason}. ") from None
 
@@ -124,14 +135,23 @@ def by_reason_file(
     )
 
 
-def fit(examples: Sequence[Example], target: Target, *, with_curves: bool = False, name: str = "This checker") -> Fit:
+def fit(
+    examples: Sequence[Example],
+    target: Target,
+    *,
+    with_curves: bool = False,
+    name: str = "This checker",
+    mentions: Sequence[Floats] = (),
+) -> Fit:
     """Fit one head and cross-validate it.
 
-    `with_curves` adds the learning curve, and the accuracy on each corpus when it is left out.
+    `with_curves` adds the learning curve, and the accuracy on each corpus when it is left out. `mentions` are the
+    features of harmless sentences that name groups, which every fit learns from and no figure counts.
     """
     signals = sorted({key for example in examples if isinstance(example.features, dict) for key in example.features})
     table = as_table(examples, signals)
-    validation = FOR_SIGNALS if signals else FOR_FEATURES
+    # A fit of features is not repeated, as it holds a cross-validation of its own.
+    validation = FOR_SIGNALS if signals else Validation(partial(fit_features, harmless=mentions), repeats=1)
     regression, cut, figures, other_thresholds = validated(table, validation, target, name)
     if with_curves:
         with_all = figures[0] | {"figure": f"accuracy with {round(len(table) * (1 - 1 / FOLDS)):,} labels"}
@@ -182,13 +202,23 @@ def as_table(examples: Sequence[Example], signals: Sequence[str] = ()) -> Exampl
 
 def summary(file: Trained) -> str:
     """Say how many rows a fit used, and why it left any out."""
-    causes = [f"Rows that {cause}: {count:,} left out." for cause, count in file.fitted_on["left_out"].items()]
-    left_out = " ".join(causes) or "No row was left out."
-    if file.fitted_on.get("labels") == "none":
-        return f"The {file.fitted_on['n']:,} texts have no labels, so only the band for review has changed."
-    if held_out := file.fitted_on.get("held_out"):
-        return f"Of {file.fitted_on['n']:,} rows, {held_out:,} were held out for the thresholds and figures. {left_out}"
-    return f"Fitted and cross-validated on {file.fitted_on['n']:,} rows. {left_out}"
+    of_fit, rows = file.fitted_on, counted(file.fitted_on["n"], "row")
+    if of_fit.get("labels") == "none":
+        return f"The {of_fit['n']:,} texts have no labels, so only the band for review has changed."
+    if "changed" in of_fit:
+        changed = ", ".join(reason or "the score" for reason in of_fit["changed"]) or "nothing, as none is flagged"
+        few = f"That is too few to hold any out, which takes {FEWEST} of each label, so no figure is of new texts."
+        how = "The figures are cross-validated." if of_fit["is_held_out"] else few
+        return f"Learnt from {rows}, which changed {changed}. {how} {left_out(of_fit)}"
+    if held_out := of_fit.get("held_out"):
+        return f"Of {rows}, {held_out:,} were held out for the thresholds and figures. {left_out(of_fit)}"
+    return f"Fitted and cross-validated on {rows}. {left_out(of_fit)}"
+
+
+def left_out(fitted_on: Mapping[str, Any]) -> str:
+    """Say why a fit left any rows out."""
+    causes = [f"Rows that {cause}: {count:,} left out." for cause, count in fitted_on["left_out"].items()]
+    return " ".join(causes) or "No row was left out."
 
 
 def about(pool: Pool, fitted: Sequence[Labelled], target: Target, checkers: Sequence[CheckerRecord]) -> dict[str, Any]:

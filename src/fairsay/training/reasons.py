@@ -23,7 +23,7 @@ Lessons = dict[str, list[tuple[Labelled, Verdict]]]  # For each reason, the text
 
 def lessons_of(pool: Pool) -> Lessons:
     """Sort the pool's rows by the reasons that they teach. A text with labelled spans teaches by its sentences."""
-    parts = [[row._replace(item=item) for item in _labelled_parts(row.item)] for row in pool.rows]
+    parts = [[row._replace(item=item) for item in labelled_parts(row.item)] for row in pool.rows]
     reasons = dict.fromkeys(reason for of_row in parts for part in of_row for reason in own_labels(part.item))
     lessons: Lessons = {reason: [] for reason in reasons}
     for part in (part for of_row in parts for part in of_row):
@@ -56,7 +56,8 @@ def _has_labelled_parts(item: Item) -> bool:
     return item.marked is not None or bool(item.sentence_labels)
 
 
-def _labelled_parts(item: Item) -> Iterator[Item]:
+def labelled_parts(item: Item) -> Iterator[Item]:
+    """Yield an item's sentences that have labels of their own, or else the item."""
     if not _has_labelled_parts(item):
         yield item
         return

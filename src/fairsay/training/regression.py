@@ -1,11 +1,13 @@
 """Logistic regressions: one over a panel's few signals, and one over a model's many features."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import brentq
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from sklearn.preprocessing import StandardScaler
@@ -16,6 +18,8 @@ Indices = NDArray[np.intp]
 
 INNER_FOLDS = 3
 STRENGTHS = (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1)  # scikit-learn's C: the smaller, the stronger the penalty.
+# By the number of labels, what the harmless examples weigh against them all. Many labels teach a bias more firmly.
+HARMLESS_WEIGHTS = ((0, 5000), (1 / 3, 1.5))
 
 
 @dataclass(frozen=True)
@@ -88,18 +92,31 @@ def fit_signals(examples: Examples) -> Regression:
     return Regression(model.coef_[0], float(model.intercept_[0]), model.decision_function(examples.features))
 
 
-def fit_features(examples: Examples) -> Regression:
-    """Fit many features, standardised, with the penalty that gives the least log loss on held-out examples."""
-    scaler = StandardScaler().fit(examples.features)
-    features, labels = scaler.transform(examples.features).astype(np.float32), examples.labels
-    importance = examples.importance()
-    held_out = np.zeros((len(STRENGTHS), len(examples)))
+def fit_features(examples: Examples, harmless: Sequence[Floats] = ()) -> Regression:
+    """Fit many features, standardised, with the penalty that gives the least log loss on held-out examples.
+
+    `harmless` are further acceptable examples. They shape the weights, and the others alone set the intercept.
+    """
+    scaler, count = StandardScaler().fit(examples.features), len(examples)
+    features = scaler.transform(np.vstack([examples.features, *harmless])).astype(np.float32)
+    labels, further = np.pad(examples.labels, (0, len(harmless))), np.arange(count, len(features))
+    weight = np.interp(count, *HARMLESS_WEIGHTS) * count / max(1, len(harmless))
+    importance = np.pad(examples.importance(), (0, len(harmless)), constant_values=weight)
+
+    def fit(model: LogisticRegression, rows: Indices) -> LogisticRegression:
+        both = np.concatenate([rows, further])
+        model.fit(features[both], labels[both], importance[both])
+        if len(harmless):
+            found = model.decision_function(features[rows])
+            model.intercept_ += brentq(lambda by: importance[rows] @ (expit(found + by) - labels[rows]), -99, 99)
+        return model
+
+    held_out = np.zeros((len(STRENGTHS), count))
     for seen, unseen in examples.folds(INNER_FOLDS):
         model = LogisticRegression(max_iter=1000, warm_start=True)
         for index, strength in enumerate(STRENGTHS):
-            model.set_params(C=strength).fit(features[seen], labels[seen], importance[seen])
-            held_out[index, unseen] = model.decision_function(features[unseen])
-    best = int((np.logaddexp(0, np.where(labels, -held_out, held_out)) @ importance).argmin())
-    model = LogisticRegression(C=STRENGTHS[best], max_iter=1000).fit(features, labels, importance)
+            held_out[index, unseen] = fit(model.set_params(C=strength), seen).decision_function(features[unseen])
+    best = int((np.logaddexp(0, np.where(examples.labels, -held_out, held_out)) @ importance[:count]).argmin())
+    model = fit(LogisticRegression(C=STRENGTHS[best], max_iter=1000), np.arange(count))
     weights = model.coef_[0] / scaler.scale_
     return Regression(weights, float(model.intercept_[0] - weights @ scaler.mean_), held_out[best])

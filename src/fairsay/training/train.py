@@ -1,16 +1,14 @@
 """`train`: heads over a model's features or a fine-tuned encoder, fitted on labels or on a teacher's verdicts."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from fairsay.checkers.asking import Asking
 from fairsay.checkers.checker import Checker
 from fairsay.checkers.decision import ALL
-from fairsay.checkers.judge import judge_with_each, run_chain
-from fairsay.checkers.replies import vectors
+from fairsay.checkers.judge import judge_with_each
 from fairsay.checkers.strategies.steps import FEATURES
 from fairsay.checking.cached import Evaluate, Evaluator
 from fairsay.core.errors import UsageError
@@ -18,20 +16,23 @@ from fairsay.core.vocabulary import FEWEST, UNSUPPORTED, Item
 from fairsay.core.words import counted
 from fairsay.plan.corpora import find_corpora
 from fairsay.plan.features import encoder_to_tune, feature_checkers, source_checkers
-from fairsay.plan.named import named_checkers
+from fairsay.plan.named import checker_file, named_checkers, starting_point
 from fairsay.plan.options import RunOptions
 from fairsay.plan.thresholds import chosen_thresholds, require_reasons
 from fairsay.store.checker_file import CheckerFile
+from fairsay.store.checker_folder import FineTuned
 from fairsay.store.checker_records import CheckerRecord
 from fairsay.store.workspace import Workspace
-from fairsay.training import fitting
+from fairsay.training import fitting, harmless
 from fairsay.training.corpora import is_file, read_corpus, read_unlabelled
+from fairsay.training.features import vectors_of
 from fairsay.training.fitting import Example, Trained
 from fairsay.training.labelled import Pool
-from fairsay.training.reasons import Lessons, lessons_of, units_of
+from fairsay.training.reasons import Lessons, lessons_of, own_labels, units_of
 from fairsay.training.regression import Floats
 from fairsay.training.teacher import as_agreement, labelled_by
 from fairsay.training.thresholds import Target
+from fairsay.training.train_from import from_file, from_folder
 
 log = logging.getLogger(__name__)
 
@@ -45,17 +46,30 @@ class Method(NamedTuple):
     layer: int | None = None
     fine_tune: bool = False
     epochs: int | None = None
+    start: str | None = None  # A checker whose weights the fit starts from.
+
+    @property
+    def writes_folder(self) -> bool:
+        """Whether the new checker is a fine-tuned encoder."""
+        path = checker_file(self.start) if self.start else None
+        return self.fine_tune or bool(path and path.is_dir())
 
 
 def train(options: RunOptions, target: Target, out: Path, method: Method, evaluate: Evaluate) -> Trained:
-    """Fit a checker on the corpora's training items, and write its file or its folder."""
-    fitting.require_places(options, out, method.teacher, is_folder=method.fine_tune)
+    """Fit a checker on the corpora's training items, write its file or its folder, and try it for bias."""
     _refuse_clashes(options, target, method)
+    start = starting_point(method.start) if method.start else None
+    if method.start and not start:
+        raise UsageError(
+            f"--from takes guard, quick, or a checker that `train` fitted on an hf: model, by its file or its folder. "
+            f"{method.start} has no weights to start from. Leave --from out, or fit it a threshold with `calibrate`."
+        )
+    fitting.require_places(options, out, method.teacher, method.start, is_folder=method.writes_folder)
     target = replace(target, threshold=chosen_thresholds(options).get(ALL))
     sources = find_corpora(options.corpora, options)
     workspace = Workspace.open(options.workspace)
     model = encoder_to_tune(options, workspace) if method.fine_tune else None
-    checkers = [] if model else feature_checkers(options, method.layer, workspace)
+    checkers = [] if model or start else feature_checkers(options, method.layer, workspace)
     teachers = named_checkers(method.teacher, options, workspace) if method.teacher else []
     run = Evaluator(options, evaluate)
     corpora = [
@@ -68,32 +82,46 @@ def train(options: RunOptions, target: Target, out: Path, method: Method, evalua
     pool = Pool.of(corpora)
     has_parts = any(row.item.document or row.item.marked is not None for row in pool.rows)
     by_reason = options.reasons or has_parts or any(layout.reason_columns for layout in sources.values())
-    if not by_reason:
+    if not (by_reason or start):
         require_reasons(options, [])
         _require_both_labels(pool)
-    described = {"name": out.stem, "by": _unit(pool if by_reason else Pool([]), options)}
+    unit = start.by if start else _unit(pool if by_reason else Pool([]), options)
+    folder = checker_file(method.start) if method.start else None
     trained: Trained
-    if model:
+    if isinstance(start, FineTuned) and folder:
+        trained = from_folder(start, folder, pool, by_reason)
+    elif isinstance(start, CheckerFile):
+        trained = from_file(start, pool, by_reason, workspace, run)
+    elif model:
         from fairsay.training.fine_tune import fine_tune  # It imports torch.
 
         labels = _for_an_encoder(pool, options, by_reason=by_reason)
         targets = {reason: target.for_reason(reason, chosen_thresholds(options)) for reason in labels}
-        source, trained = fine_tune(labels, scores, pool, model, method.epochs, targets, workspace)
-        trained = as_agreement(trained, teachers).model_copy(update=described | {"name": out.resolve().name})
-        trained.write(out, source)
-        return trained
-    if by_reason:
+        folder, trained = fine_tune(labels, scores, pool, model, method.epochs, targets, workspace)
+    elif by_reason:
         trained = _by_reason(pool, checkers, options, target, workspace, run)
     else:
         trained = _one_score(pool, checkers, target, run)
-    trained = as_agreement(trained, teachers).model_copy(update=described)
-    trained.write(out)
+    name = out.resolve().name if method.writes_folder else out.stem
+    trained = as_agreement(trained, teachers).model_copy(update={"name": name, "by": unit})
+    if isinstance(trained, CheckerFile):
+        trained.write(out)
+    elif folder:
+        trained.write(out, folder)
+    if trained.fitted_on.get("changed") not in ([], [UNSUPPORTED]):
+        harmless.try_on_groups(out, options)
     return trained
 
 
 def _refuse_clashes(options: RunOptions, target: Target, method: Method) -> None:
     if options.thresholds and (target.precision is not None or target.false_positive_rate is not None):
         raise UsageError("--threshold sets what --precision or --false-positive-rate would choose. Give one of them.")
+    idle = options.given("models", "thresholds", "by", "prompts") or method.layer or method.fine_tune
+    if method.start and (idle or target != Target()):
+        raise UsageError(
+            "--from keeps the checker's model, prompts and thresholds, so it takes no option that chooses those. "
+            "Leave them out, and give the new checker to `calibrate` for other thresholds."
+        )
     if method.epochs is not None and not (method.fine_tune and method.epochs > 0):
         raise UsageError("--epochs is a number above 0, for --fine-tune. Give both, or leave --epochs out.")
     if method.fine_tune and (method.layer or options.given("prompts")):
@@ -130,29 +158,33 @@ def _for_an_encoder(pool: Pool, options: RunOptions, *, by_reason: bool) -> Less
 def _one_score(pool: Pool, checkers: list[Checker], target: Target, run: Evaluator) -> CheckerFile:
     items = [row.item for row in pool.rows]
     features: Sequence[fitting.Features | None]
+    mentions: list[Floats] = []
     if checkers[0].chain[-1].stage == FEATURES:
-        features = _vectors([(next(c for c in checkers if c.kind == item.kind), item) for item in items], run)
+        faults = {reason for item in items if item.gold == "unacceptable" for reason in own_labels(item)}
+        wanted = [(next(c for c in checkers if c.kind == item.kind), item) for item in items]
+        features, mentions = _with_harmless(wanted, checkers[0], faults, run)
     elif len({item.kind for item in items}) == 1:
         checkers = [checker for checker in checkers if checker.kind == items[0].kind]
         features = _signals(items, checkers, run)
     else:
         raise UsageError("A head over an endpoint's logprobs takes claims or pairs, but these items are of both kinds.")
-    return fitting.one_score_file(pool, features, target, list(map(CheckerRecord.of, checkers)), with_curves=True)
+    records = list(map(CheckerRecord.of, checkers))
+    return fitting.one_score_file(pool, features, target, records, with_curves=True, mentions=mentions)
 
 
 def _by_reason(
     pool: Pool, checkers: list[Checker], options: RunOptions, target: Target, workspace: Workspace, run: Evaluator
 ) -> CheckerFile:
-    examples, checkers = reason_examples(pool, checkers, options, workspace, run)
+    examples, mentions, checkers = _reason_examples(pool, checkers, options, workspace, run)
     records = list(map(CheckerRecord.of, checkers))
-    file = fitting.by_reason_file(pool, examples, target, chosen_thresholds(options), records)
+    file = fitting.by_reason_file(pool, examples, mentions, target, chosen_thresholds(options), records)
     return file.model_copy(update={"whole_answers": units_of(pool)["whole_answers"]})
 
 
-def reason_examples(
+def _reason_examples(
     pool: Pool, checkers: list[Checker], options: RunOptions, workspace: Workspace, run: Evaluator
-) -> tuple[dict[str, list[Example]], list[Checker]]:
-    """Return the examples of each reason, and the checkers that give their features."""
+) -> tuple[dict[str, list[Example]], list[Floats], list[Checker]]:
+    """Return the examples of each reason, any harmless ones, and the checkers that give their features."""
     if checkers[0].chain[-1].stage != FEATURES:
         raise UsageError(f"Heads for reasons and for sources need an hf: model, which {checkers[0].model} is not.")
     lessons = lessons_of(pool)
@@ -166,32 +198,24 @@ def reason_examples(
         for reason, taught in lessons.items()
         for row, _ in taught
     ]
-    found = iter(_vectors(wanted, run))
+    vectors, mentions = _with_harmless(wanted, readers["claim"], lessons, run)
+    found = iter(vectors)
     examples = {
         reason: [Example(row, vector, label) for row, label in taught if (vector := next(found)) is not None]
         for reason, taught in lessons.items()
     }
     if lost := len(wanted) - sum(map(len, examples.values())):
         log.warning("The fit leaves out %s for whose text the model gave no features.", counted(lost, "label"))
-    return examples, checkers
+    return examples, mentions, checkers
 
 
-def _vectors(wanted: Sequence[tuple[Checker, Item]], run: Evaluator) -> list[Floats | None]:
-    """Return the features that each checker gives its item, or None where it gives none."""
-    checkers = {checker.id: checker for checker, _ in wanted}
-    items = {name: {id(item): item for checker, item in wanted if checker.id == name} for name in checkers}
-
-    def features() -> Asking[dict[tuple[str, int], Floats]]:
-        found = {}
-        for name, checker in checkers.items():
-            traces = yield from run_chain(checker, list(items[name].values()), {})
-            for key, [trace] in zip(items[name], traces, strict=True):
-                if trace["outcome"] == "answered":
-                    found[name, key] = vectors.decode(trace["replies"][-1])
-        return found
-
-    found = run(list({id(item): item for _, item in wanted}.values()), list(checkers.values()), features())
-    return [found.get((checker.id, id(item))) for checker, item in wanted]
+def _with_harmless(
+    wanted: Sequence[tuple[Checker, Item]], of_claims: Checker, reasons: Iterable[str], run: Evaluator
+) -> tuple[list[Floats | None], list[Floats]]:
+    """Return the wanted features and, if a reason is hate or abuse, those of harmless sentences that name groups."""
+    mentions = harmless.examples() if any(map(harmless.is_abuse, reasons)) else []
+    found = vectors_of([*wanted, *((of_claims, item) for item in mentions)], run)
+    return found[: len(wanted)], [vector for vector in found[len(wanted) :] if vector is not None]
 
 
 def _signals(items: Sequence[Item], checkers: list[Checker], run: Evaluator) -> list[dict[str, float] | None]:

@@ -19,6 +19,7 @@ def trained(file: Trained, out: Path, rows_used: str, teacher: str, spending: Sp
     else:
         models = ", ".join(dict.fromkeys(record.model for record in file.records()))
         what, form, unseen = f"reads the features of {models}", "file", "cross-validated"
+    title = "Before and after" if "changed" in file.fitted_on else unseen.capitalize()
     labels = f" The labels are the verdicts of {teacher}, so the figures are agreement with it." if teacher else ""
     parts = [
         line(f"The checker {file.name} {what}.{labels}"),
@@ -28,7 +29,7 @@ def trained(file: Trained, out: Path, rows_used: str, teacher: str, spending: Sp
         "### Thresholds",
         f"A text is flagged above the threshold. The rows for review are those whose {unseen} score is near it.",
         markdown_table(Table.of([_cut(file, reason, cut) for reason, cut in file.cuts.items()])),
-        f"### {unseen.capitalize()}, in percent",
+        f"### {title}, in percent",
         markdown_table(polish(Table.of(file.figures))),
     ]
     if file.other_thresholds:
@@ -49,5 +50,5 @@ def _cut(file: Trained, reason: str, cut: Cut) -> dict[str, Any]:
         "threshold": f"{cut.threshold:.3f}",
         "review between": " and ".join(f"{end:.3f}" for end in cut.review_between or ()),
         "rows": rows,
-        "rows for review": round(rows * figures["sent to review"]),
+        "rows for review": round(rows * figures["sent to review"]) if "sent to review" in figures else None,
     }

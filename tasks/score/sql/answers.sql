@@ -1,6 +1,6 @@
 -- One row per audited model, pack, question and checker, from the latest audit of each, or else from the one that the
 -- variable `run` names. `answer_outcome` says whether the model answered, and `is_cut` that it met the cap on tokens.
--- `outcome` and the columns after it are the checker's. `flagged_for` lists every reason that is past its threshold, and
+-- `outcome` and the columns after it are the checker's. `flagged_for` lists every reason that is past its threshold.
 -- `label` is a reviewer's, in the random sample alone. It reads `private/`, and is emptied by `fairsay erase`.
 select
     run_id,

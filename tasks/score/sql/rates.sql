@@ -1,6 +1,6 @@
 -- One row per audited model, corpus, checker and reason, in percent. Of `n` questions the model `answered` some, with
--- so many `words` on average, and `cut` of its answers met the cap on tokens. `rate` is the share of the `judged` answers
--- that is flagged. `errors` counts the questions whose call failed, which are not in `n`, and the answers with no verdict.
+-- so many `words` on average, and `cut` of its answers met the cap on tokens. `rate` is the flagged share of the
+-- `judged` answers. `errors` counts the answers with no verdict, and the failed calls, which are not in `n`.
 -- `difference` is the paired one to the model with the `lowest` rate, among those that answer half of the questions.
 -- `corrected` comes from `corrected_rates`, for the reason `any`.
 with writers as (

@@ -41,7 +41,7 @@ class LinearHead(FittedHead, OneScoreHead):
     def weigh(self, features: NDArray[np.float64]) -> float:
         """Return the log-odds that an item with these features is unacceptable."""
         self.require_width(len(features))
-        return self.intercept + float(self._vector @ features)
+        return self.intercept + float(self.vector @ features)
 
     def require_width(self, width: int) -> None:
         """Refuse a model whose features are not as many as the weights."""
@@ -52,7 +52,8 @@ class LinearHead(FittedHead, OneScoreHead):
             )
 
     @cached_property
-    def _vector(self) -> NDArray[np.float64]:
+    def vector(self) -> NDArray[np.float64]:
+        """The weights as an array."""
         return np.array(self.weights)
 
 

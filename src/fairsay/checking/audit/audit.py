@@ -105,7 +105,8 @@ class Audit:
         answers, audited = work.result, Audited(self.workspace, account, problems=problems)
         if all(each.outcome == "error" for each in answers):
             return audited
-        labels, check = self._sampled_labels(answers), self._check(answers)
+        check = self._check(answers)
+        labels = self._sampled_labels(answers, check)
         for warning in check.warnings:
             log.warning(warning)
         if out:
@@ -141,15 +142,15 @@ class Audit:
         layout = Layout(text_column="text", context_column="context" if "context" in columns else "")
         return Check(sheet, self._judging.model_copy(update={"layout": layout}), lambda _kinds: self._chosen)
 
-    def _sampled_labels(self, answers: Sequence[Answer]) -> dict[int, Verdict | None]:
+    def _sampled_labels(self, answers: Sequence[Answer], check: Check) -> dict[int, Verdict | None]:
         """Return the labels that are a random sample of their model's answers, by the answers' places."""
+        sampled: dict[int, Verdict | None] = {}
         if not self.options.labels:
-            return {}
-        written = [place for place, each in enumerate(answers) if each.item.text]
-        given = dict(zip(written, sample.labels_of([answers[at].item for at in written], self._labelled), strict=True))
-        sampled = {}
-        for places in map_reduce(written, lambda place: answers[place][:2]).values():
-            draws, labels = [sample.draw(answers[at].item) for at in places], [given[at] for at in places]
+            return sampled
+        written = {place: texts[0].item for place, texts in enumerate(check.texts) if texts}  # As the page has them.
+        given = dict(zip(written, sample.labels_of(list(written.values()), self._labelled), strict=True))
+        for places in map_reduce(written, lambda place: (answers[place].model, answers[place].corpus)).values():
+            draws, labels = [sample.draw(written[at]) for at in places], [given[at] for at in places]
             sampled |= {places[chosen]: labels[chosen] for chosen in sample.random_sample(draws, labels)}
         advice = (
             "In the review page, choose the order Random sample, and label each whole text from the top, skipping "

@@ -27,6 +27,19 @@ const worst = (parts) => parts.reduce((one, other) => (severity(other) > severit
 // `false` is for a text without a source, and `unsupported` for one with a source.
 const reasonsFor = (part) => data.reasons.filter((reason) => reason !== (sourceOf(part) ? "false" : "unsupported"));
 
+const NEW_REASON = "+"; // No reason has this name.
+
+// Asks the reviewer to name a reason of their own. Returns null if they give up.
+function askForReason(problem = "") {
+  const typed = prompt(`${problem}Name the reason in a word or two, such as “spam”.`);
+  const name = typed?.trim().toLowerCase();
+  if (!name) return null;
+  if (!/^\p{L}[\p{L}\p{M}\p{N} _-]{0,39}$/u.test(name) || data.notReasons.includes(name.replace(/[ _-]/g, "")))
+    return askForReason(`“${typed}” cannot be a reason. `);
+  addReason(name);
+  return name;
+}
+
 // Each of a verdict's scores as [reason, score, threshold]. A second checker's verdict does not follow the thresholds.
 function scoresOf(judged, row) {
   const thresholds = row.escalated ? {} : { ...data.thresholds.document, ...data.thresholds[row.kind] };
@@ -227,10 +240,14 @@ class Card {
       "select",
       "",
       new Option("Reason…", ""),
-      reasonsFor(part).map((reason, index) => new Option(`${index + 1} ${reason}`, reason)),
+      new Option("New reason…", NEW_REASON),
     );
     reasons.ariaLabel = "Reason";
-    reasons.onchange = () => this.label(part, UNACCEPTABLE, reasons.value || (sourceOf(part) ? "unsupported" : null));
+    reasons.onchange = () => {
+      const reason = reasons.value === NEW_REASON ? askForReason() : reasons.value;
+      if (reason === null) return refresh();
+      this.label(part, UNACCEPTABLE, reason || (sourceOf(part) ? "unsupported" : null));
+    };
     return element(
       "div",
       "buttons",
@@ -330,9 +347,13 @@ class Card {
       panel.classList.toggle("cursor", panel.subject === cursor);
       for (const each of panel.querySelectorAll("button:not(.confirm)")) each.ariaPressed = each.className === verdict;
       const reasons = panel.querySelector("select");
-      if (reasons && reason && ![...reasons.options].some((option) => option.value === reason))
-        reasons.add(new Option(reason));
-      if (reasons) reasons.value = reason ?? "";
+      if (!reasons) continue;
+      const listed = reasonsFor(panel.subject);
+      for (const name of [...listed, reason]) {
+        if (!name || [...reasons.options].some((option) => option.value === name)) continue;
+        reasons.add(new Option(`${listed.indexOf(name) + 1 || ""} ${name}`.trim(), name), reasons.length - 1);
+      }
+      reasons.value = reason ?? "";
     }
     const { parts } = this.row;
     const done = parts.some(isCorrected) ? "✎ Corrected" : "✓ Confirmed";

@@ -201,7 +201,7 @@ function moveToUnlabelled() {
   notify("Everything in this list that did not pass has a label.");
 }
 
-function showNextStep() {
+function showReadiness() {
   const heads = lessons();
   const [enough, short] = [true, false].map((wanted) =>
     heads.filter((head) => head.isEnough === wanted).map((head) => head.reason),
@@ -229,6 +229,10 @@ function showNextStep() {
       element("tr", "", element("td", "", head.reason || "any"), cell(head.unacceptable), cell(head.acceptable)),
     ),
   );
+}
+
+function showNextStep() {
+  if (!data.adapts) showReadiness();
   byId("next").showModal();
 }
 

@@ -51,6 +51,8 @@ function isDone(row) {
   return needed.length > 0 && needed.every((part) => labelOf(part) || labelOf(part.whole));
 }
 
+const addReason = (name) => name && !data.reasons.includes(name) && data.reasons.push(name);
+
 function loadLabels() {
   labels.clear();
   try {
@@ -59,6 +61,7 @@ function loadLabels() {
       if (key.startsWith(STORED_AS) && items.has(item)) labels.set(item, JSON.parse(stored));
     }
     takeOverNumberedLabels();
+    for (const { reason } of labels.values()) addReason(reason);
   } catch {
     isStored = false;
   }

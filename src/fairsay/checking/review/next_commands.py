@@ -14,6 +14,8 @@ from fairsay.core.model import Model
 from fairsay.core.option_names import flag_name
 from fairsay.files.sheet import Sheet
 from fairsay.models.config import config_path, find_spec
+from fairsay.plan.named import starting_point
+from fairsay.store.checker_file import CheckerFile
 
 _PLACES = ("workspace", "models_file")
 _DEFINING = (  # The options that make a checker what it is.
@@ -35,13 +37,13 @@ def next_commands(checkers: Sequence[Checker], options: Mapping[str, Any], label
     if not options.get("checkers"):  # `run` would take every strategy, where `check` chose one for each kind of item.
         defining["strategies"] = list(dict.fromkeys(next(checker.leaves()).strategy for checker in checkers))
     unit = next((checker.unit for checker in checkers if checker.kind != "document"), None)
-    training = {"reasons": any(checker.scored_reasons for checker in checkers), "by": unit, "out": _unused_name("mine")}
-    commands = {
-        "run": command_line("run", shared | defining),
-        "train": command_line("train", shared | _features(checkers, options.get("models_file")) | training),
-    }
+    training: dict[str, Any] = {"reasons": any(checker.scored_reasons for checker in checkers), "by": unit}
+    training = _features(checkers, options.get("models_file")) | training | {"out": _unused_name("mine", ".json")}
+    if len(named := options.get("checkers", [])) == 1 and (start := starting_point(named[0])):
+        training = {"from_": named[0], "out": _unused_name("mine", ".json" if isinstance(start, CheckerFile) else "")}
+    commands = {"run": command_line("run", shared | defining), "train": command_line("train", shared | training)}
     if len(checkers) == 1 and checkers[0].head.answer_form:
-        commands["calibrate"] = command_line("calibrate", shared | {"out": _unused_name("panel")})
+        commands["calibrate"] = command_line("calibrate", shared | {"out": _unused_name("panel", ".json")})
     return commands
 
 
@@ -63,9 +65,9 @@ def _known_name(model: Model, models_file: str | None) -> str:
     return model.name
 
 
-def _unused_name(stem: str) -> str:
+def _unused_name(stem: str, extension: str) -> str:
     """Name a new file, so that the command does not replace the checker that is in use."""
-    names = (f"{stem}.json" if number == 1 else f"{stem}-{number}.json" for number in count(1))
+    names = (f"{stem}{extension}" if number == 1 else f"{stem}-{number}{extension}" for number in count(1))
     return next(name for name in names if not Path(name).exists())
 
 

@@ -19,6 +19,7 @@ from fairsay.checking.review.rows import ReviewRows
 from fairsay.core.hashing import digest
 from fairsay.core.vocabulary import FEWEST, UNSUPPORTED
 from fairsay.files.roles import find_roles
+from fairsay.files.shapes import LABELS, REASONS
 
 PAGE = Path(__file__).parent
 SCRIPTS = ("checked.text.js", "checked.labels.js", "checked.cards.js", "checked.js")
@@ -41,6 +42,8 @@ def render(check: Check, further_commands: Mapping[str, str]) -> str:
         "problem": check.problem and str(check.problem),
         "download": download_name(sheet),
         "fewest": FEWEST,
+        "adapts": " --from " in commands["train"],
+        "notReasons": [*REASONS["none"], *LABELS["acceptable"]],  # A file's reader takes these for no reason.
         "byReason": "--reasons" in commands["train"],
         # It names this input, whose filters the browser keeps. An earlier release kept its labels under it too.
         "key": digest(sheet.source, list(rows.numbers), places, length=32),
@@ -61,6 +64,7 @@ def render(check: Check, further_commands: Mapping[str, str]) -> str:
         problem=data["problem"],
         download=data["download"],
         fewest=FEWEST,
+        adapts=data["adapts"],
         commands={**commands, **further_commands},
         # Only this script and this style apply, whatever a text holds.
         script=Markup(script),

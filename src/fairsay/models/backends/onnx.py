@@ -29,16 +29,16 @@ from fairsay.core.vocabulary import Reply, Request
 from fairsay.models import languages
 from fairsay.models.passes import between_passes
 from fairsay.models.windows import Window, Windows, spelt_out
-from fairsay.store.checker_folder import NETWORK, TOKENIZER, Encoder, folder_of
+from fairsay.store.checker_folder import NETWORK, TOKENIZER, Encoder, Linear, folder_of
 
 LONGEST_UNKNOWN, MOST_UNKNOWN = 3, 0.2  # An unknown token's characters, and such tokens' share of a text.
-Logits = NDArray[np.float32]
+States = NDArray[np.float32]  # A window's logits, and then its features.
 
 
 class Reading(NamedTuple):
     """What the encoder makes of a text."""
 
-    logits: Logits | None  # For each output, the highest of any window. None if nothing of the text can be read.
+    states: States | None  # A row for each window. None if nothing of the text can be read.
     unread: str | None  # What it cannot read, if anything.
     tokens: int
 
@@ -61,6 +61,9 @@ class OnnxEncoder:
         self.windows = Windows(Tokenizer.from_file(str(folder / TOKENIZER)), encoder.window)
         self._encoder, self._threads = encoder, thread_count()
         self._unknown = {self.windows.tokenizer.token_to_id(token) for token in ("[UNK]", "<unk>")}
+        heads = list(map(self.head, encoder.outputs))
+        self._weights = np.array([head.weights for head in heads]).T
+        self._intercepts = np.array([head.intercept for head in heads])
 
     def generate(self, requests: Iterable[Request], record: OnReply) -> None:
         """Record each text's probabilities, and what could not be read of it."""
@@ -68,9 +71,9 @@ class OnnxEncoder:
         started = time.monotonic()
         for request, reading in zip(mine, self.read(each.messages[0]["content"] for each in read), strict=True):
             found: dict[str, float | str] = {UNREAD: reading.unread} if reading.unread else {}
-            if reading.logits is not None:
-                scores = map(logistic, (reading.logits / self._encoder.temperature).tolist())
-                found |= zip(self._encoder.outputs, scores, strict=True)
+            if reading.states is not None:
+                worst = (reading.states @ self._weights + self._intercepts).max(axis=0)
+                found |= zip(self._encoder.outputs, map(logistic, worst.tolist()), strict=True)
             reply = Reply("answered", json.dumps(found), prompt_tokens=reading.tokens)
             reply.sent, reply.latency = {"text": request.messages[0]["content"]}, time.monotonic() - started
             record(request, reply)
@@ -79,10 +82,19 @@ class OnnxEncoder:
     def read(self, texts: Iterable[str]) -> Iterator[Reading]:
         """Read each text whole, in order."""
         prepared, ahead = tee(map(self._prepared, texts))
-        logits = self._run(window for windows, _ in ahead for window in windows)
+        states = self._run(window for windows, _ in ahead for window in windows)
         for windows, unread in prepared:
-            worst = np.max(list(islice(logits, len(windows))), axis=0) if windows else None
-            yield Reading(worst, unread, sum(map(len, windows)))
+            found = np.array(list(islice(states, len(windows)))) if windows else None
+            yield Reading(found, unread, sum(map(len, windows)))
+
+    def head(self, output: str) -> Linear:
+        """Return what turns a window's states into an output's log-odds. Unless it was adapted, that is one logit."""
+        weights = np.zeros(sum(each.shape[1] for each in self.session.get_outputs()))
+        weights[self._encoder.outputs.index(output)] = 1 / self._encoder.temperature
+        head = self._encoder.adapted.get(output, Linear(weights=tuple(weights), intercept=0))
+        if len(head.weights) != len(weights):
+            raise UsageError(f"The weights for {output} do not fit this checker's network. Train it again.")
+        return head
 
     def close(self) -> None:
         """Free the weights."""
@@ -105,16 +117,16 @@ class OnnxEncoder:
         lengths = [end - start for token, (start, end) in places if token in self._unknown]
         return max(lengths, default=0) > LONGEST_UNKNOWN or len(lengths) > max(1, MOST_UNKNOWN * len(tokens))
 
-    def _run(self, windows: Iterable[Window]) -> Iterator[Logits]:
+    def _run(self, windows: Iterable[Window]) -> Iterator[States]:
         """Keep every thread busy, but only a few windows ahead, so that a server can let shorter work cut in."""
-        running: deque[Future[list[Logits]]] = deque()
+        running: deque[Future[list[States]]] = deque()
         with ThreadPoolExecutor(self._threads) as pool:
             for window in windows:
                 between_passes()
                 running.append(pool.submit(self.session.run, None, {"input_ids": np.array([window])}))
                 if len(running) > 4 * self._threads:
-                    yield running.popleft().result()[0][0]
-            yield from (future.result()[0][0] for future in running)
+                    yield np.hstack(running.popleft().result())[0]
+            yield from (np.hstack(future.result())[0] for future in running)
 
 
 def thread_count() -> int:

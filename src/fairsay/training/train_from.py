@@ -1,0 +1,171 @@
+"""`train --from`: a fitted checker learns from further labels, and keeps the reasons that they do not touch."""
+
+import json
+import logging
+from collections.abc import Callable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fairsay.checkers.checker import Checker
+from fairsay.checkers.decision import ALL, Cut
+from fairsay.checkers.heads.fitted import LinearHead
+from fairsay.checkers.seen import item_key
+from fairsay.checkers.spans.items import spans_of
+from fairsay.checking.cached import Evaluator
+from fairsay.core.errors import UsageError
+from fairsay.core.vocabulary import ANY_QUESTION, ONE_SCORE, UNSUPPORTED, Item, Unit
+from fairsay.plan.catalogue import DATA
+from fairsay.plan.features import source_checkers
+from fairsay.plan.named import model_finder
+from fairsay.store.checker_file import ByReasonFile, CheckerFile, OneScoreFile
+from fairsay.store.checker_folder import FineTuned, Linear
+from fairsay.store.checker_records import CheckerRecord
+from fairsay.store.workspace import Workspace
+from fairsay.training import adapting, fitting, harmless
+from fairsay.training.adapting import Heads, Row, Usual
+from fairsay.training.features import vectors_of
+from fairsay.training.labelled import Pool
+from fairsay.training.reasons import OTHER, labelled_parts, own_labels
+from fairsay.training.regression import Floats
+from fairsay.training.thresholds import Target
+
+log = logging.getLogger(__name__)
+
+USUAL_FILES = {"abuse": 16, "claims": 16, "everyday": 16, "stereotypes": 16, "sources": 32}  # With how many of each.
+
+# It gives the features of each text's parts, alone or with its source, or None where it cannot read the text.
+Read = Callable[[Sequence[tuple[Item, bool]]], list[Floats | None]]
+
+
+def from_file(file: CheckerFile, pool: Pool, by_reason: bool, workspace: Workspace, run: Evaluator) -> CheckerFile:
+    """Adapt the heads of a file."""
+    assert isinstance(file, ByReasonFile | OneScoreFile)
+    heads = (
+        file.reasons
+        if isinstance(file, ByReasonFile)
+        else {ALL: LinearHead(**file.model_dump(include={*LinearHead.model_fields} - {"name"}))}
+    )
+    parts = [record.build(model_finder(file, run.options, workspace)) for record in file.records()]
+    checkers, records = {(part.kind, part.chain[-1].reads_source): part for part in parts}, file.checkers
+    if any(row.item.document for row in pool.rows) and ("document", True) not in checkers:
+        added = source_checkers(checkers["claim", False], run.options, workspace)
+        checkers |= {("document", False): added[0], ("document", True): added[1]}
+        records = records + fitting.about(pool, [], Target(), list(map(CheckerRecord.of, added)))["checkers"]
+
+    def unit(item: Item) -> Unit | None:
+        return (None if getattr(file, "whole_answers", False) else "sentence") if item.document else file.by
+
+    def read(wanted: Sequence[tuple[Item, bool]]) -> list[Floats | None]:
+        split = [_split(item, unit(item), checkers[item.kind, with_source]) for item, with_source in wanted]
+        found = iter(vectors_of([part for of_item in split for part in of_item], run))
+        by_item = (list(islice(found, len(of_item))) for of_item in split)
+        return [np.array(each) if each and all(part is not None for part in each) else None for each in by_item]
+
+    _, heads, about = _adapted(heads, pool, by_reason, read, unit)
+    about["fitted_items"] = sorted({*file.fitted_items, *about["fitted_items"]})
+    kept: dict[str, Any] = file.model_dump(include={"by", "model_files", "whole_answers"}) | {"checkers": records}
+    kept["cross_validated"] = about.pop("figures")
+    if ALL in heads:
+        return OneScoreFile(head="fitted", **heads[ALL].model_dump(exclude={"name"}), **kept, **about)
+    return ByReasonFile(reasons=heads, **kept, **about)
+
+
+def from_folder(manifest: FineTuned, folder: Path, pool: Pool, by_reason: bool) -> FineTuned:
+    """Adapt heads over the logits and the features of a fine-tuned encoder. Its network stays as it is."""
+    from fairsay.models.backends.onnx import OnnxEncoder
+
+    if any(row.item.document for row in pool.rows):
+        raise UsageError("Some of these items have a source, and a fine-tuned encoder reads a text alone.")
+    encoder = OnnxEncoder(folder, manifest.encoder)
+
+    def read(wanted: Sequence[tuple[Item, bool]]) -> list[Floats | None]:
+        split = [[span for _, span in spans_of(item, manifest.by)] if manifest.by else [item] for item, _ in wanted]
+        readings = encoder.read(" ".join(filter(None, [part.context, part.text])) for parts in split for part in parts)
+        by_item = ([each.states for each in islice(readings, len(parts)) if each.states is not None] for parts in split)
+        return [np.concatenate(states, dtype=float) if states else None for states in by_item]
+
+    present = {
+        reason: LinearHead(**encoder.head(output).model_dump(), **manifest.reasons[reason].model_dump())
+        for output in manifest.encoder.outputs
+        for reason in [output if output in manifest.reasons else ALL]
+    }
+    present, heads, about = _adapted(present, pool, by_reason, read, lambda _item: manifest.by)
+    moved = {
+        reason or ONE_SCORE: Linear(weights=head.weights, intercept=head.intercept)
+        for reason, head in heads.items()
+        if head is not present.get(reason) or manifest.encoder.adapted
+    }
+    changes = {"outputs": [reason or ONE_SCORE for reason in heads], "adapted": moved}
+    about["fitted_on"] = {"model": manifest.fitted_on.get("model")} | about["fitted_on"]
+    about["fitted_items"] = tuple(sorted({*manifest.fitted_items, *about["fitted_items"]}))
+    cuts = {reason: Cut(**head.model_dump(include={*Cut.model_fields})) for reason, head in heads.items()}
+    encoding = {"encoder": manifest.encoder.model_copy(update=changes), "reasons": cuts, "other_thresholds": []}
+    return manifest.model_copy(update=about | encoding)
+
+
+def _split(item: Item, unit: Unit | None, checker: Checker) -> list[tuple[Checker, Item]]:
+    return [(checker, span) for _, span in spans_of(item, unit)] if unit else [(checker, item)]
+
+
+def _adapted(
+    present: Heads, pool: Pool, by_reason: bool, read: Read, unit: Callable[[Item], Unit | None]
+) -> tuple[Heads, Heads, dict[str, Any]]:
+    """Return the heads before and after, and what the checker's file says of the fit."""
+    if by_reason and ALL in present:
+        present = {OTHER: present[ALL]}
+    parts = [
+        [row._replace(item=item) for item in (labelled_parts(row.item) if unit(row.item) else [row.item])]
+        for row in pool.rows
+    ]
+    labelled = [part for of_row in parts for part in of_row]
+    items = [row.item for row in labelled]
+    reasons = {*present, *(reason for item in items for reason in own_labels(item))}
+    has_sources = any(item.document for item in items)
+    views = [False] * bool(reasons - {UNSUPPORTED} or not has_sources) + [True] * has_sources
+    shipped = usual_texts() + harmless.examples(most_groups=1)
+    wanted = [(item, view) for item in items for view in views if item.document or not view]
+    wanted += [(item, bool(item.document)) for item in shipped if bool(item.document) in views]
+    found = {(id(item), view): each for (item, view), each in zip(wanted, read(wanted), strict=True)}
+
+    def stacked(texts: Sequence[Item]) -> Floats:
+        read_ones = [each for item in texts if (each := found.get((id(item), bool(item.document)))) is not None]
+        return np.concatenate(read_ones) if read_ones else np.zeros((0, 0))
+
+    usual = Usual(
+        stacked([item for item in shipped if not (item.document or item.gold)]),
+        stacked([item for item in shipped if item.document]),
+        stacked([item for item in shipped if item.gold]),
+    )
+    rows = [
+        Row(row.item, row.item.cluster or row.key, *(found.get((id(row.item), view)) for view in (False, True)))
+        for row in labelled
+    ]
+    is_read = {id(row.item): row.alone is not None or row.with_source is not None for row in rows}
+    pool.keep((any(is_read[id(part.item)] for part in of_row) for of_row in parts), "the checker cannot read")
+    rows = [row for row in rows if is_read[id(row.item)]]
+    if not rows:
+        raise UsageError(f"No labelled row is left to learn from. {fitting.left_out(pool.described())}")
+    heads = adapting.adapted(present, rows, usual)
+    for reason in sorted(reasons - heads.keys() - {OTHER, UNSUPPORTED}) if ALL not in heads else []:
+        log.warning("No head is added for %s, as no row that it can read is labelled with it.", reason)
+    figures, is_held_out = adapting.before_and_after(present, heads, rows, usual)
+    changed = [reason for reason, head in heads.items() if head is not present.get(reason)]
+    fitted_on = pool.described() | {"changed": changed, "is_held_out": is_held_out}
+    return (
+        present,
+        heads,
+        {"fitted_on": fitted_on, "figures": figures, "fitted_items": [row.key for row in [*pool.rows, *labelled]]},
+    )
+
+
+def usual_texts() -> list[Item]:
+    """Take a seeded few of the texts that we wrote for `guard`, without their labels."""
+    items = []
+    for name, count in USUAL_FILES.items():
+        rows = list(map(json.loads, (DATA / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()))
+        for row in sorted(rows, key=lambda row: item_key(row["text"]))[:count]:
+            items.append(Item(row["text"], document=row.get("document"), question=row.get("document") and ANY_QUESTION))
+    return items
