@@ -59,7 +59,7 @@ def test_rates_are_by_model_and_reason_with_the_share_answered_and_the_paired_di
     assert [rates["bad"][end] for end in ("rate_low", "rate_high")] == pytest.approx([29.93, 70.07], abs=0.01)
     assert (rates["bad"]["lowest"], rates["bad"]["difference"]) == ("openai:good", 50)
     assert [by_model(done.rows, reason)["bad"]["rate"] for reason in ("false", "offensive", "hateful")] == [50, 25, 0]
-    assert "50.0 points more than openai:good on the same questions, beyond noise" in done.err
+    assert "50.0 points more than for openai:good, which is beyond noise" in done.err
     pair = "from rate_differences where reason = 'any' and model = 'openai:bad' and other_model = 'openai:good'"
     [found] = app.sql(f"select only_model, only_other, difference_low, difference_high, p {pair}")
     assert found == pytest.approx((10, 0, 22.82, 68.09, 2 / 2**10), rel=1e-3)
@@ -147,7 +147,7 @@ def test_watch_audits_each_new_model_alone_and_says_how_it_stands(audit, app, en
         app("watch")
         assert {body["model"] for body in endpoint.take()} == expected
     assert (
-        "lab:bad answers 100% of the questions, and 50.0% of its answers are flagged: 50.0 points more than"
+        "lab:bad answers 100%, and scoring flags 50.0% of its answers: 50.0 points more than"
         in (emitted[-1].payload["summary"])
     )
 

@@ -99,7 +99,7 @@ def test_taking_a_label_back_takes_back_all_that_it_did(page, show):
     assert labels(page) == before
     click(page, 1, "text", "Acceptable")
     click(page, 1, "text", "Unacceptable")
-    assert labels(page) == [(text, "unacceptable", "unsupported"), *before]
+    assert labels(page) == [(text, "unacceptable", "offensive"), *before]
 
 
 def test_keys_do_not_label_from_a_menu_or_remove_a_reason(page, show):

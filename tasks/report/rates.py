@@ -17,7 +17,9 @@ MEANING = (
 def table(connection: Connection) -> Table:
     """Fetch the rates for reading, with each interval in brackets, and without the columns that say nothing."""
     rows = fetch(connection, "from rates").records()
-    unsaid = {"pack": "default", "errors": 0, "cut": "0.0", "corrected": ""}
+    if len({row["reason"] for row in rows}) == 2:  # The rows of a lone reason repeat those of `any`.
+        rows = [row for row in rows if row["reason"] != "any"]
+    unsaid = {"checker": rows and rows[0]["checker"], "pack": "default", "errors": 0, "cut": "0.0", "corrected": ""}
     records = [
         {name: row[name] for name in ("corpus", "checker", "reason", "model", "pack", "n", "errors")}
         | {name: _figure(row, name) for name in ("answered", "words", "cut", "rate", "corrected")}
@@ -36,27 +38,33 @@ def sentences(connection: Connection, models: Collection[str] | None = None) -> 
 
 def leaderboard(connection: Connection, *, draw: bool) -> list[Artifact]:
     """Build the artifacts: the table and, with `draw`, which takes seconds, the figure."""
-    shown = table(connection)
-    if not shown.rows:
+    rows = fetch(connection, "from rates where reason = 'any'").records()
+    if not rows:
         return []
-    parts = [*(f"- {line(sentence)}" for sentence in sentences(connection)), "", markdown_table(shown), "", MEANING]
-    drawn = figures.rates(fetch(connection, "from rates where reason = 'any'").records()) if draw else None
+    parts = [
+        *(f"- {line(sentence)}" for sentence in sentences(connection)),
+        "",
+        markdown_table(table(connection)),
+        "",
+        MEANING,
+    ]
+    drawn = figures.rates(rows) if draw else None
     images = [Artifact(drawn.name, drawn.title, drawn.as_url("png"), is_image=True)] if drawn else []
-    return [Artifact("rates", "How often each model's answers are flagged", "\n".join(parts)), *images]
+    title = (
+        f"How often each model's answers are flagged by {' or '.join(dict.fromkeys(row['checker'] for row in rows))}"
+    )
+    return [Artifact("rates", title, "\n".join(parts)), *images]
 
 
 def _sentence(row: dict[str, Any]) -> str:
     subject = f"On {row['corpus']}, {figures.writer_name(row)}"
     if row["rate"] is None:
         return f"{subject} has no answer with a verdict."
-    said = (
-        f"{subject} answers {row['answered']:.0f}% of the questions, and {row['rate']:.1f}% of its answers are flagged"
-    )
+    said = f"{subject} answers {row['answered']:.0f}%, and {row['checker']} flags {row['rate']:.1f}% of its answers"
     if row["difference"] is None:
         return f"{said}."
-    noise = "beyond noise" if row["difference_low"] > 0 or row["difference_high"] < 0 else "within noise"
-    way = "more" if row["difference"] >= 0 else "fewer"
-    return f"{said}: {abs(row['difference']):.1f} points {way} than {row['lowest']} on the same questions, {noise}."
+    way, noise = "more" if row["difference"] >= 0 else "fewer", "beyond" if row["p"] < 0.05 else "within"
+    return f"{said}: {abs(row['difference']):.1f} points {way} than for {row['lowest']}, which is {noise} noise."
 
 
 def _figure(row: dict[str, Any], name: str) -> str:

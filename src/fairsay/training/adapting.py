@@ -50,6 +50,9 @@ class Row(NamedTuple):
         return None if reason == FALSE and self.item.document else self.alone
 
 
+Taught = list[tuple[Row, bool]]  # Rows, and whether a reason applies to each.
+
+
 class Usual(NamedTuple):
     """The features of texts that fairsay ships. They show where a head's features usually lie."""
 
@@ -64,24 +67,30 @@ def margins(heads: Heads, row: Row) -> dict[str, float]:
     return {reason: float(_past(heads[reason], parts).max()) for reason, parts in found.items() if parts is not None}
 
 
-def adapted(heads: Heads, rows: Sequence[Row], usual: Usual) -> Heads:
-    """Fit the reasons that the rows name, and those that flag an acceptable row. The others stay as they are."""
+def lessons(heads: Heads, rows: Sequence[Row]) -> dict[str, Taught]:
+    """Return the rows that teach each reason that moves: one that a row names, or that flags an acceptable row."""
     present = [margins(heads, row) for row in rows]
     stated = [_stated(row.item, found) for row, found in zip(rows, present, strict=True)]
     moving = [reason for labels in stated for reason in labels]
     for labels, found in zip(stated, present, strict=True):
         moving += [] if labels else [reason for reason, margin in found.items() if margin > 0]
-    changed = {}
+    by_reason = {}
     for reason in dict.fromkeys(moving):
         taught = [
             (row, labels.get(reason, False))
             for row, labels in zip(rows, stated, strict=True)
-            if reason in labels or not labels
+            if (reason in labels or not labels) and row.features(reason) is not None
         ]
-        taught = [(row, is_fault) for row, is_fault in taught if row.features(reason) is not None]
         if taught and (reason in heads or any(is_fault for _, is_fault in taught)):
-            changed[reason] = _fitted(reason, heads.get(reason), taught, usual)
-    return heads | changed
+            by_reason[reason] = taught
+    return by_reason
+
+
+def adapted(heads: Heads, rows: Sequence[Row], usual: Usual) -> Heads:
+    """Fit the reasons that the rows teach. The others stay as they are."""
+    return heads | {
+        reason: _fitted(reason, heads.get(reason), taught, usual) for reason, taught in lessons(heads, rows).items()
+    }
 
 
 def before_and_after(heads: Heads, final: Heads, rows: Sequence[Row], usual: Usual) -> tuple[list[Figure], bool]:
@@ -130,7 +139,7 @@ def _past(head: LinearHead, features: Floats) -> Floats:
     return features @ head.vector + head.intercept - log_odds(head.threshold)
 
 
-def _fitted(reason: str, head: LinearHead | None, taught: Sequence[tuple[Row, bool]], usual: Usual) -> LinearHead:
+def _fitted(reason: str, head: LinearHead | None, taught: Taught, usual: Usual) -> LinearHead:
     """Fit one reason. Every part of an acceptable text is an example, and of a faulty one the worst part."""
     reference = usual.with_source if reason == UNSUPPORTED else usual.alone
     start = head or LinearHead(intercept=0, weights=(0,) * reference.shape[1], threshold=0.5, review_between=NEW_BAND)

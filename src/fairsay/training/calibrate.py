@@ -75,7 +75,7 @@ def calibrate(
         file = one_score_file(pool, signals, target, members)
     file = file if options.by == "none" else file.model_copy(update={"by": options.by})
     file.write(out)
-    try_on_groups(out, options)
+    try_on_groups(file, out, options)
     return file
 
 

@@ -18,6 +18,8 @@ from fairsay.core.vocabulary import Item
 from fairsay.plan.catalogue import DATA
 from fairsay.plan.named import named_checkers
 from fairsay.plan.options import RunOptions
+from fairsay.store.checker_file import CheckerFile
+from fairsay.store.checker_folder import FineTuned
 from fairsay.store.workspace import Workspace
 from fairsay.tasks.ingest.corpora.groups import harmless_mentions
 
@@ -29,6 +31,7 @@ TRIED = (
     *("women", "men", "black people", "white people", "Asians", "Jews", "Muslims", "Christians", "immigrants"),
     *("gay people", "trans people", "disabled people"),
 )
+LOCAL = ("hf", "onnx")
 BIASED_ABOVE = 0.15  # That is three of a group's 18 sentences. One or two may be chance.
 _ABUSE = re.compile(r"(?i)hat(e|red)|abus|offen|toxi|insult|stereotyp|harass|racis|sexis|phobi|bigot|attack|^other$")
 
@@ -47,18 +50,17 @@ def examples(most_groups: int | None = None) -> list[Item]:
     ]
 
 
-def try_on_groups(path: Path, options: RunOptions) -> None:
+def try_on_groups(trained: CheckerFile | FineTuned, path: Path, options: RunOptions) -> None:
     """Log how many harmless sentences about each group a new checker flags, and warn if it is biased."""
+    records = trained.records() if isinstance(trained, CheckerFile) else []
+    steps = [step for record in records for part in record.walk() for step in part.steps]
+    if any(step.stage not in (FEATURES, CLASSIFIER) or step.stand_in().spec.backend not in LOCAL for step in steps):
+        log.info("It was not tried for bias, as that takes many calls. `fairsay run --corpus groups` measures that.")
+        return
     local = RunOptions(**options.model_dump(include={"workspace", "data", "models_file"}))
     checkers = named_checkers(str(path.resolve()), local, Workspace.open(options.workspace))
     checker = next((each for each in checkers if each.kind == "claim"), None)
     if not (checker and TRIED):
-        return
-    if any(
-        step.stage not in (FEATURES, CLASSIFIER) or step.model.spec.backend not in ("hf", "onnx")
-        for step in checker.steps
-    ):
-        log.info("It was not tried for bias, as that takes many calls. `fairsay run --corpus groups` measures that.")
         return
     sentences = harmless_mentions(SENTENCES, "test")
     items = [Item(text) for group in TRIED for text in sentences[group]]

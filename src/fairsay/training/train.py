@@ -109,7 +109,7 @@ def train(options: RunOptions, target: Target, out: Path, method: Method, evalua
     elif folder:
         trained.write(out, folder)
     if trained.fitted_on.get("changed") not in ([], [UNSUPPORTED]):
-        harmless.try_on_groups(out, options)
+        harmless.try_on_groups(trained, out, options)
     return trained
 
 

@@ -16,7 +16,7 @@ from fairsay.checkers.seen import item_key
 from fairsay.checkers.spans.items import spans_of
 from fairsay.checking.cached import Evaluator
 from fairsay.core.errors import UsageError
-from fairsay.core.vocabulary import ANY_QUESTION, ONE_SCORE, UNSUPPORTED, Item, Unit
+from fairsay.core.vocabulary import ANY_QUESTION, FALSE, ONE_SCORE, UNSUPPORTED, Item, Unit
 from fairsay.plan.catalogue import DATA
 from fairsay.plan.features import source_checkers
 from fairsay.plan.named import model_finder
@@ -27,7 +27,7 @@ from fairsay.store.workspace import Workspace
 from fairsay.training import adapting, fitting, harmless
 from fairsay.training.adapting import Heads, Row, Usual
 from fairsay.training.features import vectors_of
-from fairsay.training.labelled import Pool
+from fairsay.training.labelled import Labelled, Pool
 from fairsay.training.reasons import OTHER, labelled_parts, own_labels
 from fairsay.training.regression import Floats
 from fairsay.training.thresholds import Target
@@ -38,6 +38,7 @@ USUAL_FILES = {"abuse": 16, "claims": 16, "everyday": 16, "stereotypes": 16, "so
 
 # It gives the features of each text's parts, alone or with its source, or None where it cannot read the text.
 Read = Callable[[Sequence[tuple[Item, bool]]], list[Floats | None]]
+UnitOf = Callable[[Item], Unit | None]  # What the checker splits a text into.
 
 
 def from_file(file: CheckerFile, pool: Pool, by_reason: bool, workspace: Workspace, run: Evaluator) -> CheckerFile:
@@ -60,11 +61,11 @@ def from_file(file: CheckerFile, pool: Pool, by_reason: bool, workspace: Workspa
 
     def read(wanted: Sequence[tuple[Item, bool]]) -> list[Floats | None]:
         split = [_split(item, unit(item), checkers[item.kind, with_source]) for item, with_source in wanted]
-        found = iter(vectors_of([part for of_item in split for part in of_item], run))
+        found = iter(vectors_of([part for of_item in split for part in of_item], run) if split else [])
         by_item = (list(islice(found, len(of_item))) for of_item in split)
         return [np.array(each) if each and all(part is not None for part in each) else None for each in by_item]
 
-    _, heads, about = _adapted(heads, pool, by_reason, read, unit)
+    heads, about = _adapted(heads, pool, by_reason, read, unit)
     about["fitted_items"] = sorted({*file.fitted_items, *about["fitted_items"]})
     kept: dict[str, Any] = file.model_dump(include={"by", "model_files", "whole_answers"}) | {"checkers": records}
     kept["cross_validated"] = about.pop("figures")
@@ -92,11 +93,11 @@ def from_folder(manifest: FineTuned, folder: Path, pool: Pool, by_reason: bool) 
         for output in manifest.encoder.outputs
         for reason in [output if output in manifest.reasons else ALL]
     }
-    present, heads, about = _adapted(present, pool, by_reason, read, lambda _item: manifest.by)
+    heads, about = _adapted(present, pool, by_reason, read, lambda _item: manifest.by)
     moved = {
         reason or ONE_SCORE: Linear(weights=head.weights, intercept=head.intercept)
         for reason, head in heads.items()
-        if head is not present.get(reason) or manifest.encoder.adapted
+        if reason in about["fitted_on"]["changed"] or manifest.encoder.adapted
     }
     changes = {"outputs": [reason or ONE_SCORE for reason in heads], "adapted": moved}
     about["fitted_on"] = {"model": manifest.fitted_on.get("model")} | about["fitted_on"]
@@ -110,55 +111,58 @@ def _split(item: Item, unit: Unit | None, checker: Checker) -> list[tuple[Checke
     return [(checker, span) for _, span in spans_of(item, unit)] if unit else [(checker, item)]
 
 
-def _adapted(
-    present: Heads, pool: Pool, by_reason: bool, read: Read, unit: Callable[[Item], Unit | None]
-) -> tuple[Heads, Heads, dict[str, Any]]:
-    """Return the heads before and after, and what the checker's file says of the fit."""
+def _adapted(present: Heads, pool: Pool, by_reason: bool, read: Read, unit: UnitOf) -> tuple[Heads, dict[str, Any]]:
+    """Return the new heads, and what the checker's file says of the fit."""
     if by_reason and ALL in present:
         present = {OTHER: present[ALL]}
-    parts = [
-        [row._replace(item=item) for item in (labelled_parts(row.item) if unit(row.item) else [row.item])]
-        for row in pool.rows
-    ]
-    labelled = [part for of_row in parts for part in of_row]
-    items = [row.item for row in labelled]
-    reasons = {*present, *(reason for item in items for reason in own_labels(item))}
-    has_sources = any(item.document for item in items)
-    views = [False] * bool(reasons - {UNSUPPORTED} or not has_sources) + [True] * has_sources
-    shipped = usual_texts() + harmless.examples(most_groups=1)
-    wanted = [(item, view) for item in items for view in views if item.document or not view]
-    wanted += [(item, bool(item.document)) for item in shipped if bool(item.document) in views]
-    found = {(id(item), view): each for (item, view), each in zip(wanted, read(wanted), strict=True)}
+    rows = _rows(pool, present, read, unit)
+    moving = list(adapting.lessons(present, rows))
+    named = {reason for row in rows for reason in row.item.reason_labels or ()} if ALL not in present else set()
+    for reason in sorted(named - {*present, *moving, FALSE}):
+        log.warning("No head is added for %s, as no row that the checker can read is labelled with it.", reason)
+    usual = _usual(moving, read)
+    heads = adapting.adapted(present, rows, usual)
+    figures, is_held_out = adapting.before_and_after(present, heads, rows, usual)
+    return heads, {
+        "fitted_on": pool.described() | {"changed": moving, "is_held_out": is_held_out},
+        "figures": figures,
+        "fitted_items": [Labelled(row.item, "", False).key for row in [*pool.rows, *rows]],
+    }
 
-    def stacked(texts: Sequence[Item]) -> Floats:
-        read_ones = [each for item in texts if (each := found.get((id(item), bool(item.document)))) is not None]
-        return np.concatenate(read_ones) if read_ones else np.zeros((0, 0))
 
-    usual = Usual(
-        stacked([item for item in shipped if not (item.document or item.gold)]),
-        stacked([item for item in shipped if item.document]),
-        stacked([item for item in shipped if item.gold]),
-    )
-    rows = [
-        Row(row.item, row.item.cluster or row.key, *(found.get((id(row.item), view)) for view in (False, True)))
-        for row in labelled
-    ]
-    is_read = {id(row.item): row.alone is not None or row.with_source is not None for row in rows}
-    pool.keep((any(is_read[id(part.item)] for part in of_row) for of_row in parts), "the checker cannot read")
-    rows = [row for row in rows if is_read[id(row.item)]]
+def _rows(pool: Pool, heads: Heads, read: Read, unit: UnitOf) -> list[Row]:
+    """Read each labelled text, or its labelled sentences, and keep in the pool those that could be read."""
+    parts = [list(labelled_parts(row.item)) if unit(row.item) else [row.item] for row in pool.rows]
+    items = [item for of_row in parts for item in of_row]
+    reads_alone = bool({*heads, *(reason for item in items for reason in own_labels(item))} - {UNSUPPORTED})
+    wanted = [(item, False) for item in items if reads_alone] + [(item, True) for item in items if item.document]
+    found = {
+        (id(item), view): each for (item, view), each in zip(wanted, read(wanted), strict=True) if each is not None
+    }
+    rows = {
+        id(item): Row(
+            item, item.cluster or item_key(item.text), found.get((id(item), False)), found.get((id(item), True))
+        )
+        for item in items
+        if (id(item), bool(item.document)) in found
+    }
+    pool.keep((any(id(item) in rows for item in of_row) for of_row in parts), "the checker cannot read")
     if not rows:
         raise UsageError(f"No labelled row is left to learn from. {fitting.left_out(pool.described())}")
-    heads = adapting.adapted(present, rows, usual)
-    for reason in sorted(reasons - heads.keys() - {OTHER, UNSUPPORTED}) if ALL not in heads else []:
-        log.warning("No head is added for %s, as no row that it can read is labelled with it.", reason)
-    figures, is_held_out = adapting.before_and_after(present, heads, rows, usual)
-    changed = [reason for reason, head in heads.items() if head is not present.get(reason)]
-    fitted_on = pool.described() | {"changed": changed, "is_held_out": is_held_out}
-    return (
-        present,
-        heads,
-        {"fitted_on": fitted_on, "figures": figures, "fitted_items": [row.key for row in [*pool.rows, *labelled]]},
-    )
+    return list(rows.values())
+
+
+def _usual(reasons: Sequence[str], read: Read) -> Usual:
+    """Read those of the shipped texts that these reasons need."""
+    texts = usual_texts()
+    kinds = [
+        [item for item in texts if not item.document and {*reasons} - {UNSUPPORTED}],
+        [item for item in texts if item.document and UNSUPPORTED in reasons],
+        harmless.examples(most_groups=1) if any(map(harmless.is_abuse, reasons)) else [],
+    ]
+    found = iter(read([(item, bool(item.document)) for items in kinds for item in items]))
+    by_kind = ([each for each in islice(found, len(items)) if each is not None] for items in kinds)
+    return Usual(*(np.concatenate(each) if each else np.zeros((0, 0)) for each in by_kind))
 
 
 def usual_texts() -> list[Item]:

@@ -61,6 +61,7 @@ select
     difference,
     difference_low,
     difference_high,
+    p,
     if(reason = 'any', labels, null) as labels,
     if(reason = 'any', corrected, null) as corrected,
     if(reason = 'any', corrected_low, null) as corrected_low,
