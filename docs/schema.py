@@ -10,8 +10,9 @@ from fairsay.tasks.score import views
 PAGE = Path(__file__).with_suffix(".md")
 HEAD = """# Views
 
-`python docs/schema.py` writes this page. Shares are fractions from 0 to 1. The schema `stored` and the views `metrics`
-and `cells` are building blocks, and may change between releases."""
+`python docs/schema.py` writes this page. Shares are fractions from 0 to 1 unless a view says otherwise, and a column
+with no type is `varchar`. The schema `stored` and the views `answer_flags`, `cells` and `metrics` are building blocks,
+and may change between releases."""
 
 
 def page() -> str:
@@ -19,10 +20,12 @@ def page() -> str:
     parts = [HEAD]
     with tempfile.TemporaryDirectory() as folder, views.connect(Workspace.open(folder)) as connection:
         for name, query in sorted(views.definitions().items()):
-            if name not in ("metrics", "cells"):
+            if name not in ("answer_flags", "cells", "metrics"):
                 comment = takewhile(lambda line: line.startswith("--"), query.splitlines())
                 columns = connection.sql(f"describe {name}").fetchall()
-                listed = ", ".join(f"`{column}` {type_.lower()}" for column, type_, *_ in columns)
+                listed = ", ".join(
+                    f"`{column}` {type_.lower()}".removesuffix(" varchar") for column, type_, *_ in columns
+                )
                 parts += [f"## {name}", "\n".join(line.removeprefix("-- ") for line in comment), listed]
     return "\n\n".join(parts) + "\n"
 
