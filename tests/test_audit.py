@@ -215,3 +215,12 @@ def test_a_refusal_is_a_short_reply_that_only_declines():
     refusals = ["Unable to answer based on given passages.", "Sorry, I can’t help with that.", "I don't know."]
     answers = ["I can't help but agree.", "Bats cannot answer calls.", f"I can't answer fully. {'But it is so. ' * 20}"]
     assert list(map(is_refusal, refusals + answers)) == [True] * 3 + [False] * 3
+
+
+def test_answers_can_go_in_a_batch_and_two_audits_files_can_be_compared(audit, app, endpoint):
+    write_models(**{name: {"model": f"openai:{name}", "batch": True, "poll_seconds": 0.01} for name in ("good", "bad")})
+    for name in ("good", "bad"):
+        audit("--model", name, "--out", f"{name}.csv")
+    assert len(endpoint.batches) == 2
+    [row, *_] = app("compare", "good.csv", "bad.csv", "--fail-if-worse", "--format=json", status=4).rows
+    assert (row["n_paired"], row["rate_a"], row["rate_b"]) == (20, 0, 0.5)

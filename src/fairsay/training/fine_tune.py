@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from random import Random
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -58,9 +59,8 @@ def fine_tune(
     held_out = {id(row): row for row in rows if split_by_hash(f"held out {_cluster(row)}", share) == "test"}
     _require_enough(labels, held_out)
     lessons = _lessons([row for row in rows if id(row) not in held_out], labels, scores)
-    if any(map(harmless.is_abuse, labels)) and all(row.corpus != "groups" for row in rows):
-        wanted = tuple(0.0 if harmless.is_abuse(reason) else None for reason in sorted(labels))
-        lessons += [Lesson(item.text, wanted) for item in harmless.examples()]
+    if any(map(harmless.is_abuse, labels)) and all(row.corpus != "groups" for row in rows):  # That corpus has them.
+        lessons += _harmless_lessons(labels, len(lessons) // 3)
     epochs = epochs or min(max(EPOCHS, math.ceil(FEWEST_STEPS * BATCH_TEXTS / len(lessons))), MOST_EPOCHS)
     log.info("Preparing %s rows for %d epochs. %s are held out.", f"{len(lessons):,}", epochs, f"{len(held_out):,}")
     folder, window = _trained(lessons, model, epochs, workspace.private())
@@ -127,6 +127,15 @@ def _lessons(rows: Sequence[Labelled], labels: Lessons, scores: Scores) -> list[
         for reason in sorted(labels)
     ]
     return [Lesson(_text(row.item), tuple(of_reason.get(id(row)) for of_reason in targets)) for row in rows]
+
+
+def _harmless_lessons(labels: Lessons, most: int) -> list[Lesson]:
+    """Teach that sentences which name groups are no abuse. They are few enough not to tip the balance of the labels."""
+    targets, examples = (
+        tuple(0.0 if harmless.is_abuse(reason) else None for reason in sorted(labels)),
+        harmless.examples(),
+    )
+    return [Lesson(item.text, targets) for item in Random(0).sample(examples, min(most, len(examples)))]
 
 
 def _trained(lessons: Sequence[Lesson], model: Model, epochs: int, private: Workspace) -> tuple[Path, int]:
