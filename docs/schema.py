@@ -10,9 +10,10 @@ from fairsay.tasks.score import views
 PAGE = Path(__file__).with_suffix(".md")
 HEAD = """# Views
 
-`python docs/schema.py` writes this page. Shares are fractions from 0 to 1 unless a view says otherwise, and a column
-with no type is `varchar`. The schema `stored` and the views `answer_flags`, `cells` and `metrics` are building blocks,
-and may change between releases."""
+`python docs/schema.py` writes this page. A column with no type is text or a number, and shares are fractions from 0 to 1
+unless a view says otherwise. The schema `stored` and the views `answer_flags`, `cells` and `metrics` are building
+blocks, and may change between releases."""
+PLAIN_TYPES = ("VARCHAR", "BIGINT", "DOUBLE")
 
 
 def page() -> str:
@@ -24,7 +25,7 @@ def page() -> str:
                 comment = takewhile(lambda line: line.startswith("--"), query.splitlines())
                 columns = connection.sql(f"describe {name}").fetchall()
                 listed = ", ".join(
-                    f"`{column}` {type_.lower()}".removesuffix(" varchar") for column, type_, *_ in columns
+                    f"`{column}`" + f" {type_.lower()}" * (type_ not in PLAIN_TYPES) for column, type_, *_ in columns
                 )
                 parts += [f"## {name}", "\n".join(line.removeprefix("-- ") for line in comment), listed]
     return "\n\n".join(parts) + "\n"

@@ -1,4 +1,4 @@
--- One row per run on your own text: `check`, `calibrate`, `train`, or the test of drift. Times are UTC.
+-- One row per run on your own text: `check`, `audit`, `calibrate`, `train`, or the test of drift. Times are UTC.
 with latest as (
     select * from stored.private_runs
     qualify row_number() over (partition by run_id, started_at order by ended_at desc nulls last) = 1
