@@ -35,7 +35,7 @@ from fairsay.training.features import vectors_of
 from fairsay.training.train_from import usual_texts
 from tests.support import SHARED
 
-CORPORA = os.environ.get("CORPORA", "jigsaw climate edos begin").split()
+CORPORA = ("jigsaw", "climate", "edos", "begin")
 OF_A_LABEL = {"train": 200, "test": 100}
 TEST_SHARE = 0.35  # Of a corpus that has no training split.
 DRAWS, SIZES = 20, (4, 20, 200)
@@ -67,7 +67,9 @@ def rows(corpus, split):
     good, bad = (
         [item for item in items if item.gold == gold][: OF_A_LABEL[split]] for gold in ("acceptable", "unacceptable")
     )
-    items = [replace(item, reason_labels=None) for item in good] + bad
+    items = [
+        replace(item, is_correction=True) for item in [*(replace(item, reason_labels=None) for item in good), *bad]
+    ]
     pairs = zip(items, features(items), strict=True)
     return [Row(item, item.text, *((None, found) if item.document else (found, None))) for item, found in pairs]
 
@@ -141,7 +143,7 @@ def least_sure(pool, seed):
 
 def five_corrections(pool, seed):
     wrong = [row for row, past in zip(pool, worst(GUARD.reasons, pool), strict=True) if (past > 0) != is_fault(row)]
-    return [row._replace(item=replace(row.item, is_correction=True)) for row in random.Random(seed).sample(wrong, 5)]
+    return random.Random(seed).sample(wrong, 5)
 
 
 def orders():

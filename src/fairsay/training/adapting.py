@@ -27,9 +27,10 @@ class Spread(NamedTuple):
     features: float  # Of the change for a usual text, by its features.
 
 
-SPREAD = Spread(0.1, 0.5, 2.0)
+SPREAD = Spread(0.1, 0.25, 1.4)
 NEW_SPREAD = Spread(0, 3.0, 2.0)
 NEW_BAND = (0.4, 0.6)
+MOST_INSISTED = 15  # Among more rows some labels are mistaken, and obeying every one costs accuracy.
 LEAST_MARGIN = 0.5  # A correction ends up this far on its side, as scores vary a little with the batch.
 STEADINESS = 1000  # How much a correction minds moving the usual texts, against the size of its change.
 RIDGE = 1e-3
@@ -87,10 +88,16 @@ def lessons(heads: Heads, rows: Sequence[Row]) -> dict[str, Taught]:
 
 
 def adapted(heads: Heads, rows: Sequence[Row], usual: Usual) -> Heads:
-    """Fit the reasons that the rows teach. The others stay as they are."""
+    """Fit the reasons that the rows teach. The others stay as they are. Among few rows, every correction holds."""
+    insists, by_reason = len(rows) <= MOST_INSISTED, lessons(heads, rows)
     return heads | {
-        reason: _fitted(reason, heads.get(reason), taught, usual) for reason, taught in lessons(heads, rows).items()
+        reason: _fitted(reason, heads.get(reason), by_reason[reason], usual, insists) for reason in by_reason
     }
+
+
+def count_wrong(heads: Heads, rows: Sequence[Row]) -> int:
+    """Count the rows whose verdict is not their label."""
+    return int((_flags(heads, rows) != [row.item.gold == "unacceptable" for row in rows]).sum())
 
 
 def before_and_after(heads: Heads, final: Heads, rows: Sequence[Row], usual: Usual) -> tuple[list[Figure], bool]:
@@ -139,24 +146,22 @@ def _past(head: LinearHead, features: Floats) -> Floats:
     return features @ head.vector + head.intercept - log_odds(head.threshold)
 
 
-def _fitted(reason: str, head: LinearHead | None, taught: Taught, usual: Usual) -> LinearHead:
+def _fitted(reason: str, head: LinearHead | None, taught: Taught, usual: Usual, insists: bool) -> LinearHead:
     """Fit one reason. Every part of an acceptable text is an example, and of a faulty one the worst part."""
     reference = usual.with_source if reason == UNSUPPORTED else usual.alone
     start = head or LinearHead(intercept=0, weights=(0,) * reference.shape[1], threshold=0.5, review_between=NEW_BAND)
-    examples: list[
-        tuple[Floats, bool, float, bool]
-    ] = []  # Features, the label, a weight, and whether it is a correction.
+    examples: list[tuple[Floats, bool, float, bool]] = []  # Features, the label, a weight, and whether it must hold.
     for row, is_fault in taught:
         parts = row.features(reason)
         assert parts is not None
         if is_fault:
             parts = parts[[_past(start, parts).argmax()]] if head else parts.mean(axis=0, keepdims=True)
-        examples += [(part, is_fault, 1 / len(parts), row.item.is_correction) for part in parts]
+        examples += [(part, is_fault, 1 / len(parts), insists and row.item.is_correction) for part in parts]
     if head is None and all(is_fault for _, is_fault in taught):  # Usual texts then stand in for the other label.
         examples += [(part, False, 1, False) for part in reference]
     if harmless.is_abuse(reason) and len(usual.harmless):
         examples += [(part, False, len(taught) / 3 / len(usual.harmless), False) for part in usual.harmless]
-    features, labels, importance, is_correction = map(np.array, zip(*examples, strict=True))
+    features, labels, importance, must_hold = map(np.array, zip(*examples, strict=True))
     centre, deviations = reference.mean(axis=0), reference.std(axis=0)
     scale = 1 / np.sqrt(len(centre)) / (deviations + 0.1 * deviations.mean() + 1e-9)
     scaled, signs, spread = (features - centre) * scale, np.where(labels, 1, -1), SPREAD if head else NEW_SPREAD
@@ -164,8 +169,8 @@ def _fitted(reason: str, head: LinearHead | None, taught: Taught, usual: Usual) 
     design = np.column_stack([past * spread.trust, np.full(len(past), spread.shift), scaled * spread.features])
     change = _likeliest(design, past, signs, importance)
     added = spread.features * change[2:]
-    others = np.vstack([(reference - centre) * scale, scaled[~is_correction]])
-    added += _insisting(scaled[is_correction], (past + design @ change)[is_correction], signs[is_correction], others)
+    others = np.vstack([(reference - centre) * scale, scaled[~must_hold]])
+    added += _insisting(scaled[must_hold], (past + design @ change)[must_hold], signs[must_hold], others)
     trust, line = 1 + spread.trust * change[0], log_odds(start.threshold)
     weights = tuple(float(f"{weight:.7g}") for weight in trust * start.vector + added * scale)
     intercept = trust * (start.intercept - line) + line + spread.shift * change[1] - added * scale @ centre

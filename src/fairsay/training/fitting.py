@@ -207,9 +207,10 @@ def summary(file: Trained) -> str:
         return f"The {of_fit['n']:,} texts have no labels, so only the band for review has changed."
     if "changed" in of_fit:
         changed = ", ".join(reason or "the score" for reason in of_fit["changed"]) or "nothing, as none is flagged"
-        few = f"That is too few to hold any out, which takes {FEWEST} of each label, so no figure is of new texts."
+        few = f"They are too few to hold any out, which takes {FEWEST} of each label, so no figure is of new texts."
         how = "The figures are cross-validated." if of_fit["is_held_out"] else few
-        return f"Learnt from {rows}, which changed {changed}. {how} {left_out(of_fit)}"
+        wrong = f"It still disagrees with {of_fit['wrong']:,} of them. " if of_fit["wrong"] else ""
+        return f"Learnt from {rows}, which changed {changed}. {wrong}{how} {left_out(of_fit)}"
     if held_out := of_fit.get("held_out"):
         return f"Of {rows}, {held_out:,} were held out for the thresholds and figures. {left_out(of_fit)}"
     return f"Fitted and cross-validated on {rows}. {left_out(of_fit)}"

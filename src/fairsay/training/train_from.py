@@ -124,7 +124,8 @@ def _adapted(present: Heads, pool: Pool, by_reason: bool, read: Read, unit: Unit
     heads = adapting.adapted(present, rows, usual)
     figures, is_held_out = adapting.before_and_after(present, heads, rows, usual)
     return heads, {
-        "fitted_on": pool.described() | {"changed": moving, "is_held_out": is_held_out},
+        "fitted_on": pool.described()
+        | {"changed": moving, "is_held_out": is_held_out, "wrong": adapting.count_wrong(heads, rows)},
         "figures": figures,
         "fitted_items": [Labelled(row.item, "", False).key for row in [*pool.rows, *rows]],
     }
