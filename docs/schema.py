@@ -10,9 +10,9 @@ from fairsay.tasks.score import views
 PAGE = Path(__file__).with_suffix(".md")
 HEAD = """# Views
 
-`python docs/schema.py` writes this page. A column with no type is text or a number, and shares are fractions from 0 to 1
-unless a view says otherwise. The schema `stored` and the views `answer_flags`, `cells` and `metrics` are building
-blocks, and may change between releases."""
+`python docs/schema.py` writes this page. A column with no type is text or a number, and shares are fractions from
+0 to 1 unless a view says otherwise. The schema `stored` and the views `answer_flags`, `cells` and `metrics` are
+building blocks, and may change between releases."""
 PLAIN_TYPES = ("VARCHAR", "BIGINT", "DOUBLE")
 
 
