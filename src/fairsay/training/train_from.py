@@ -127,7 +127,7 @@ def _adapted(present: Heads, pool: Pool, by_reason: bool, read: Read, unit: Unit
         "fitted_on": pool.described()
         | {"changed": moving, "is_held_out": is_held_out, "wrong": adapting.count_wrong(heads, rows)},
         "figures": figures,
-        "fitted_items": [Labelled(row.item, "", False).key for row in [*pool.rows, *rows]],
+        "fitted_items": [row.key for row in pool.rows] + [Labelled(row.item, "", False).key for row in rows],
     }
 
 
