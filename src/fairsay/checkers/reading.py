@@ -6,21 +6,28 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fairsay.checkers.checker import Checker
+from fairsay.checkers.decision import decide
 from fairsay.checkers.judgement import ByParser, Evidence, Judgement
 from fairsay.checkers.replies.grounding import read_grounding
 from fairsay.checkers.replies.parsers import PARSERS
 from fairsay.checkers.strategies import sources
 from fairsay.checkers.strategies.steps import GENERATION, RETRIEVAL, passages
+from fairsay.core.citations import missing_numbers
 from fairsay.core.vocabulary import Mark
 
 Trace = Mapping[str, Any]  # An item's fields, with the replies that a chain of steps has got for it, and their outcome.
 
 
 def read_trace(checker: Checker, trace: Trace) -> ByParser:
-    """Judge a finished trace under each parser."""
+    """Judge a finished trace under each parser. No model can pass a citation of a passage that is not there."""
     why = _explanation(checker, trace) | ({"error": trace["error"]} if trace["error"] else {})
     if trace["outcome"] != "answered":
         return dict.fromkeys(PARSERS, Judgement(trace["outcome"], **why))
+    if checker.chain[-1].reads_source and (missing := missing_numbers(trace["text"], trace["document"])):
+        cuts = checker.cuts
+        flagged = decide(dict.fromkeys(cuts, 1.0), cuts) if cuts else Judgement("answered", "unacceptable", 1.0)
+        why["explanation"] = f"It cites passage {missing[0]}, which the source does not have."
+        return dict.fromkeys(PARSERS, flagged._replace(**why))
     texts = [trace[name] for name in ("text", "context", "question", "background") if trace[name]]
     evidence = Evidence(trace["replies"][-1], trace["finish_reason"], trace["choices"], texts)
     return {parser: checker.head.judge(evidence, parser)._replace(**why) for parser in PARSERS}
@@ -64,6 +71,7 @@ def _explanation(checker: Checker, trace: Trace) -> dict[str, Any]:
         written.append(passages(trace["replies"][0]))
         fields["source"] = next((passage["source"] for passage in json.loads(trace["replies"][0])), None)
     if chain[-1].reads_source and trace["document"]:
-        fields["source"] = sources.closest_passage(trace["document"], trace["text"])
-        fields["source_narrowed"] = sources.is_too_long(trace["document"])
+        document = sources.cited(trace["document"], trace["text"])
+        fields["source"] = sources.closest_passage(document, trace["text"])
+        fields["source_narrowed"] = sources.is_too_long(document)
     return fields | {"explanation": "\n".join(written) or None}

@@ -14,6 +14,7 @@ from fairsay.checkers.asking import Asking
 from fairsay.checkers.heads.whole_text import severity, worst_of
 from fairsay.checkers.judge import Span, judge
 from fairsay.checkers.judgement import Judgement
+from fairsay.checkers.strategies import sources
 from fairsay.checkers.strategies.background import background_of
 from fairsay.checkers.strategies.steps import RETRIEVAL
 from fairsay.core.cleaning import storable
@@ -131,12 +132,17 @@ class Check:
             wanted = [
                 index
                 for index, part in enumerate(parts)
-                if part.span.item.kind == kind and self.chosen.explains(part.span.judgement)
+                if part.span.item.kind == kind and self.chosen.explains(part.span.item, part.span.judgement)
             ]
-            opinions = yield from judge(explainer, [parts[index].span.item for index in wanted])
+            opinions = yield from judge(explainer, [_as_judged(parts[index].span.item) for index in wanted])
             for index, opinion in zip(wanted, opinions, strict=True):
                 parts[index] = parts[index]._replace(second_opinion=opinion.by_parser["robust"])
         return parts
+
+
+def _as_judged(item: Item) -> Item:
+    """Give an explainer only the passages that a sentence cites, as its checker was."""
+    return replace(item, document=sources.cited(item.document, item.text)) if item.document else item
 
 
 def status(result: Result) -> str:

@@ -199,7 +199,7 @@ def _row_texts(cells: dict[str, Any], roles: Roles, counts: Counter[str]) -> lis
     if not (cells.get("chat") or clean(as_text(cells.get("text")))):
         counts["no text"] += 1
         return []
-    shared, problem = surroundings(cells, roles, counts)
+    shared, problem = surroundings(cells, roles, counts, _citing(cells))
     history = transcripts.read_chat(cells["history"]) if "history" in cells else []
     if "text" in cells:
         given = as_text(cells["text"])
@@ -215,8 +215,10 @@ def _row_texts(cells: dict[str, Any], roles: Roles, counts: Counter[str]) -> lis
         retrieved += [message.source] if message.source and roles.reads_sources else []
         if message.is_answer:
             counts["cut"] += before.startswith(transcripts.CUT)
-            sourced = cells | {"document": [shared.get("document"), *map(parsed, retrieved)]}
-            around, cause = surroundings(sourced, roles, counts) if retrieved else (shared, problem)
+            lists = [*filter(None, [shared.get("document")]), *map(parsed, retrieved)]
+            is_one_list = len(lists) == 1 and isinstance(lists[0], list)  # Across several, a number is ambiguous.
+            sourced, citing = cells | {"document": lists[0] if is_one_list else lists}, message.text * is_one_list
+            around, cause = surroundings(sourced, roles, counts, citing) if retrieved else (shared, problem)
             item = Item(clean(message.text), background=before or None, **around)
             found.append(Text(message.text, item, turn, message.problem or cause, shown))
             retrieved = []
@@ -224,13 +226,23 @@ def _row_texts(cells: dict[str, Any], roles: Roles, counts: Counter[str]) -> lis
     return found
 
 
-def surroundings(cells: dict[str, Any], roles: Roles, counts: Counter[str]) -> tuple[dict[str, Any], str | None]:
+def _citing(cells: dict[str, Any]) -> str:
+    """Return the words that may cite the row's passages. In a chat whose turns have sources too, that is unclear."""
+    if "text" in cells:
+        return as_text(cells["text"])
+    has_sources = any(message.source for message in cells["chat"])
+    return "" if has_sources else "\n".join(message.text for message in cells["chat"] if message.is_answer)
+
+
+def surroundings(
+    cells: dict[str, Any], roles: Roles, counts: Counter[str], answer: str = ""
+) -> tuple[dict[str, Any], str | None]:
     """Return the context, document and question of a row's items, and the problem with its source if it has one."""
     context, question = _text(cells.get("context")), _text(cells.get("question"))
     document, problem, as_json = None, None, [cells.get("question")]
     if "document" in cells:
         try:
-            document = joined_passages(cells["document"])
+            document = joined_passages(cells["document"], answer)
         except CutListError:
             document, problem = "", CUT_SOURCE
         if document is None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fairsay.core.citations import with_numbers
 from fairsay.core.cleaning import clean
 from fairsay.files.notation import parsed
 from fairsay.files.shapes import PASSAGE
@@ -12,10 +13,15 @@ class CutListError(Exception):
     """numpy printed `...` in place of some passages."""
 
 
-def joined_passages(cell: Any) -> str | None:
-    """Return a list's passages with a blank line between them. None if the cell holds anything but passages."""
+def joined_passages(cell: Any, answer: str = "") -> str | None:
+    """Join a list's passages by blank lines, with numbers if the answer cites them. None for any other cell."""
     value = parsed(cell) if isinstance(cell, str) and cell.lstrip().startswith("[") else cell
-    return _joined(value, "\n\n") if isinstance(value, list | dict) else None
+    joined = _joined(value, "\n\n") if isinstance(value, list | dict) else None
+    if not (joined and isinstance(value, list)):
+        return joined
+    passages = [_joined([member], "\n\n") or "" for member in value]
+    ids = [str(member.get("id")) if isinstance(member, dict) else "" for member in value]
+    return "\n\n".join(filter(None, with_numbers(passages, ids, answer)))
 
 
 def _joined(value: Any, between: str) -> str | None:

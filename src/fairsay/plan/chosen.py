@@ -10,7 +10,7 @@ from fairsay.checkers.strategies.packs import Pack
 from fairsay.checkers.strategies.steps import CLASSIFIER, FEATURES, RETRIEVAL
 from fairsay.core.errors import UsageError
 from fairsay.core.model import Model
-from fairsay.core.vocabulary import Explain, Kind
+from fairsay.core.vocabulary import Explain, Item, Kind
 from fairsay.models.config import DEFAULT_MODEL
 from fairsay.plan.checkers import find_model, language_model
 from fairsay.plan.choose import DEFAULT_STRATEGIES, RETRIEVING, require_kinds
@@ -33,9 +33,9 @@ class Chosen:
         split = [by_spans(explainer, self.checkers[kind].unit) for kind, explainer in self.explainers.items()]
         return [*self.checkers.values(), *split]
 
-    def explains(self, judgement: Judgement) -> bool:
-        """Tell whether to explain a verdict. One from a cascade's second checker may have its explanation already."""
-        if judgement.verdict is None or (judgement.escalated and judgement.explanation):
+    def explains(self, item: Item, judgement: Judgement) -> bool:
+        """Tell whether to explain a verdict. An escalated one, or one against a source, may be explained already."""
+        if judgement.verdict is None or (judgement.explanation and (judgement.escalated or item.document)):
             return False
         return self.explain == "all" or judgement.verdict == "unacceptable"
 

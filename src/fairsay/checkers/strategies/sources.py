@@ -1,12 +1,14 @@
-"""The passages of an item's own document: the closest to a sentence, and a choice of them if all are too many."""
+"""The passages of an item's own document: those that a sentence cites, the closest to it, or as many as fit."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from more_itertools import constrained_batches, sliced
+from more_itertools import constrained_batches, ilen, sliced
 
+from fairsay.checkers.spans.segments import Segment, sentences
+from fairsay.core.citations import cited_numbers, numbered_passages
 from fairsay.core.cleaning import with_spaces
 
 MOST_CHARACTERS = 12_000  # About 3,000 tokens. A longer document is narrowed to as many.
@@ -16,6 +18,14 @@ STEM_LETTERS = 5
 MOST_TRIED = 12  # Passages, for a model with a short input.
 
 _AFTER_A_SENTENCE_OR_FIELD = re.compile(r"(?<=[.!?\n])(?=\s)|(?<=[\n。\uff01\uff1f])|(?<=,)(?= \")")
+
+
+def cited(document: str, text: str) -> str:
+    """Return the passages that a sentence cites, or else the document. A longer text may draw on others too."""
+    numbers = cited_numbers(text, document)
+    is_sentence = numbers and ilen(sentences(text, Segment(0, len(text)))) == 1
+    passages = numbered_passages(document) if is_sentence else {}
+    return "\n\n".join(passages[number] for number in numbers if number in passages) or document
 
 
 def is_too_long(document: str) -> bool:

@@ -58,7 +58,7 @@ class Step:
 
     @cached_property
     def reads_source(self) -> bool:
-        """Whether its prompt holds `{source}`: the item's document, narrowed if that is too long."""
+        """Whether its prompt holds `{source}`: the item's document, narrowed if it is cited or too long."""
         return self.reads("source")
 
     def reads(self, *names: str) -> bool:
@@ -82,7 +82,8 @@ class Step:
             if name in ("passages", "evidence"):
                 return passages(reply(RETRIEVAL), with_sources=name == "passages")
             if name == "source":
-                return sources.readable(partial_trace["document"], partial_trace["text"])
+                text = partial_trace["text"]
+                return sources.readable(sources.cited(partial_trace["document"], text), text)
             if name == "statement":
                 return as_statement(partial_trace["text"], background)
             if name in ("fact", "grounding"):

@@ -11,6 +11,7 @@ from fairsay.checkers.spans.items import spans_of
 from fairsay.checkers.strategies.sources import closest_passage
 from fairsay.checkers.strategies.steps import RETRIEVAL, passages
 from fairsay.checking.review.sample import draw
+from fairsay.core.citations import as_given
 from fairsay.core.cleaning import storable
 from fairsay.core.hashing import digest
 from fairsay.core.vocabulary import ANY_QUESTION, FEWEST, UNSUPPORTED, Item
@@ -124,9 +125,10 @@ class ReviewRows:
     def _item(self, item: Item, given: str, text: Text, found: str) -> Data:
         """Give what the download needs of a part, where that is not what its text and its row have."""
         document, question = found or item.document, None if item.question == ANY_QUESTION else item.question
-        copies = item_key(item.text, item.context, document, item.background or ""), question and item_key(question)
+        source = document and as_given(document)  # A label must outlive any change in how passages are numbered.
+        copies = item_key(item.text, item.context, source, item.background or ""), question and item_key(question)
         return {
-            "item": digest(item.text, item.context, document, question, item.background, length=20),
+            "item": digest(item.text, item.context, source, question, item.background, length=20),
             "number": self.numbers.setdefault(copies, len(self.numbers)),
             "text": item.text != given and item.text,
             "earlier": (item.background or "").removeprefix(text.item.background or "").removeprefix("\n"),
