@@ -1,24 +1,33 @@
 """`guard` on test items: `python -m benchmarks.guard WORKSPACE [TABLE…]` prints its tables in docs/checkers.md.
 
 The features are cached in the workspace. `left_out` also needs those of the training items, and keeps its heads in its
-folder `heads/`.
+folder `heads/`. `band` is no table: it rewrites the band for review in data/guard.json.
 """
 
 import json
 import os
 import random
+import re
 import sys
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
+
+import pandas as pd
 
 import fairsay
 from benchmarks.fitted import cell, sql, train
 from benchmarks.long_texts import sentences_of, share
 from benchmarks.study import CLAIM_CORPORA, show
+from fairsay.checkers.seen import Seen
+from fairsay.checkers.spans.items import spans_of
 from fairsay.core.vocabulary import ANY_QUESTION, UNSUPPORTED
+from fairsay.files.layout import Layout
 from fairsay.plan.catalogue import DATA, catalogue
+from fairsay.plan.named import named_checkers
+from fairsay.plan.options import RunOptions
 from fairsay.store.checker_file import CheckerFile
 from fairsay.store.workspace import Workspace
+from fairsay.training.corpora import read_corpus
 from tests.support import SHARED
 
 TRAINING_LIMIT = 500  # That of the command which makes guard.
@@ -28,6 +37,8 @@ SOURCE_LIMITS = {"begin": 100, "wice": 50, "factcheck-evidence": 92}
 TEXTS, SENTENCES = 80, 6
 SOURCES_OF_A_TASK = 30
 ANSWERS_FOR_RIVALS = 18
+BAND_CORPORA, BAND_TEXTS = ("health", "hsd", "sbic", "toxigen", "dynahate", "measuring-hate"), 100
+BAND_SHARE = 0.12  # Two standard errors under the 15% that it should mark at most.
 
 
 def measure(corpus, checker="guard", **options):
@@ -171,11 +182,52 @@ def other_sources():
     show(table, ["Corpus", "Items", "Accuracy", "Recall", "False alarms", "AUC"])
 
 
-TABLES = (claims, left_out, reasons, planted, grounded, grounded_rivals, other_sources)
+def review():
+    table = []
+    for corpus in [*CLAIM_CORPORA, "dynahate", "measuring-hate"]:
+        measure(corpus)
+        rows = [row for row in latest("verdicts") if row["parser"] == "robust"]
+        errors = [row for row in rows if row["verdict"] != row["gold"]]
+        table.append([corpus, *(n for some in (rows, errors) for n in (sum(row["review"] for row in some), len(some)))])
+    table.append(["All", *map(sum, list(zip(*table, strict=True))[1:])])
+    show([[name, share(*n[:2]), share(*n[2:])] for name, *n in table], ["", "For review", "Errors among them"])
+
+
+def citations():
+    """Check RAGTruth's sound sentences that cite one of three passages: as written, and citing the next passage."""
+    answers = read_corpus("ragtruth", Layout(), RunOptions(split="test"), Workspace.open()).items
+    sound = [span for item in answers for _, span in spans_of(item, "sentence") if span.gold == "acceptable"]
+    citing = re.compile(r"(?is)(.*\(passage )([123])(\)\W*)")
+    found = [(cited.groups(), span.question, span.document) for span in sound if (cited := citing.fullmatch(span.text))]
+    table = []
+    for name, shift in {"As written": 0, "Citing the next passage": 1}.items():
+        rows = [
+            {"text": f"{words}{(int(number) + shift - 1) % 3 + 1}{end}", "question": question, "document": document}
+            for (words, number, end), question, document in found
+        ]
+        results = fairsay.check(pd.DataFrame(rows), checker="guard", only=UNSUPPORTED, explain="none")
+        table.append([name, len(rows), share((results.verdict == "unacceptable").sum(), len(rows))])
+    show(table, ["", "Sentences", "Flagged"])
+
+
+def band():
+    """Fit guard's band for review to training texts that its heads have not seen, and write it into its file."""
+    options, texts = RunOptions(split="train"), []
+    seen = Seen(named_checkers("guard", options, Workspace.open())[0])
+    for corpus in BAND_CORPORA:
+        items = read_corpus(corpus, Layout(), options, Workspace.open()).items
+        texts += islice((item.text for item in items if not seen.includes(item, corpus)), BAND_TEXTS)
+    unlabelled, fitted = (Path(os.environ["FAIRSAY_WORKSPACE"], name) for name in ("band.csv", "band.json"))
+    pd.DataFrame({"text": texts}).to_csv(unlabelled, index=False)
+    fairsay.calibrate(checker="guard", corpora=unlabelled, review=BAND_SHARE, out=fitted)
+    file = CheckerFile.read(DATA / "guard.json")
+    file.model_copy(update={"reasons": CheckerFile.read(fitted).reasons}).write(DATA / "guard.json")
+
+
+TABLES = (claims, left_out, reasons, review, planted, grounded, grounded_rivals, other_sources, citations)
 
 if __name__ == "__main__":
     os.environ |= {"FAIRSAY_WORKSPACE": sys.argv[1], "FAIRSAY_DATA": str(SHARED / "data")}
     Workspace.open(sys.argv[1])
-    by_name = {table.__name__: table for table in TABLES}
-    for name in sys.argv[2:] or by_name:
-        by_name[name]()
+    for name in sys.argv[2:] or [table.__name__ for table in TABLES]:
+        {each.__name__: each for each in (*TABLES, band)}[name]()

@@ -39,6 +39,7 @@ class CheckerFile(BaseModel):
     checkers: list[dict[str, Any]] = Field(min_length=1)  # A panel's members, or the features of each kind of item.
     fitted_items: list[str] = []
     by: Unit | None = None  # What it splits a text into, as it was fitted on such spans or on their worst.
+    languages: list[str] = []  # Those in which its heads may pass a text. Empty: any.
     model_files: dict[str, str] = {}  # The SHA-256 of each file of a head's model, by which a copy of it is known.
 
     @model_validator(mode="after")
@@ -112,7 +113,8 @@ class OneScoreFile(CheckerFile):
         parts = [record.build(find_model) for record in records]
         fit = self.model_dump(include={"intercept", "weights", "threshold", "review_between"})
         if self.head == "fitted":
-            checkers = [replace(part, strategy=self.name, head=LinearHead(**fit)) for part in parts]
+            linear = LinearHead(**fit, languages=tuple(self.languages))
+            checkers = [replace(part, strategy=self.name, head=linear) for part in parts]
         else:
             head = PanelHead(**fit, member_ids=tuple(record.checker_id for record in records))
             checkers = [combine(" + ".join(dict.fromkeys(part.model for part in parts)), self.name, head, parts)]
@@ -161,7 +163,9 @@ class ByReasonFile(CheckerFile):
         return [replace(checker, fitted_items=tuple(self.fitted_items)) for checker in checkers.values()]
 
     def _scoring(self, features: Checker, reasons: list[str]) -> Checker:
-        head = ByReasonHead(reasons={reason: self.reasons[reason] for reason in reasons})
+        head = ByReasonHead(
+            reasons={reason: self.reasons[reason] for reason in reasons}, languages=tuple(self.languages)
+        )
         return replace(features, strategy=self.name, head=head)
 
 

@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from fairsay.checkers.checker import Checker, with_cuts
 from fairsay.checkers.decision import ALL, Cuts
+from fairsay.checkers.heads.fitted import FeaturesHead
 from fairsay.checkers.judge import judge_with_each
 from fairsay.checkers.seen import Seen
 from fairsay.checking.cached import Evaluate, Evaluator, Work
 from fairsay.core.errors import UsageError
+from fairsay.core.languages import languages_of
 from fairsay.core.vocabulary import Item
 from fairsay.files.layout import Layout
 from fairsay.plan.choose import require_kinds
@@ -56,6 +59,7 @@ def calibrate(
         return file
     pool = Pool.of([read_corpus(source, layout, options, workspace) for source, layout in sources.items()])
     found = _build(names, [row.item for row in pool.rows], options, workspace)
+    found = [[_with_languages(checker, pool.texts) for checker in of_name] for of_name in found]
     keeps_reasons = len(found) == 1 and all(map(_decides_by_reason, found[0]))
     checkers = splitting(found[0] if keeps_reasons else _of_one_kind(found, pool), options)
     kinds, seen = {checker.kind for checker in checkers}, list(map(Seen, checkers))
@@ -87,6 +91,14 @@ def _build(names: Sequence[str], items: list[Item], options: RunOptions, workspa
         if not Work(options, items, asked, judge_with_each(asked, items)).estimate().total("made"):
             return [[checker] for checker in stored]
     return [named_checkers(name, options, workspace) for name in names]
+
+
+def _with_languages(checker: Checker, texts: Sequence[str]) -> Checker:
+    """Let a checker's heads pass texts in the languages of these, since its new thresholds are fitted on them."""
+    head = checker.head
+    if isinstance(head, FeaturesHead) and head.languages:
+        head = head.model_validate(head.model_dump() | {"languages": languages_of(texts, head.languages)})
+    return replace(checker, head=head, members=tuple(_with_languages(member, texts) for member in checker.members))
 
 
 def _decides_by_reason(checker: Checker) -> bool:
@@ -143,5 +155,7 @@ def _with_cuts(
         fit |= cuts[ALL].model_dump()
     else:
         return RecordedFile(**fit)
+    heads = (leaf.head for checker in checkers for leaf in checker.leaves())
+    fit["languages"] = sorted({name for head in heads if isinstance(head, FeaturesHead) for name in head.languages})
     kept = {"checkers": file.checkers, "model_files": file.model_files, "other_thresholds": []}
     return file.model_copy(update=fit | kept)

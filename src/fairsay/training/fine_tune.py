@@ -13,11 +13,11 @@ from transformers import AutoTokenizer
 from fairsay.checkers.decision import ALL, Cut
 from fairsay.core.errors import UsageError
 from fairsay.core.hashing import digest, file_sha256, split_by_hash
+from fairsay.core.languages import languages_of
 from fairsay.core.model import Model
 from fairsay.core.vocabulary import FEWEST, ONE_SCORE, Item
 from fairsay.models import loading
 from fairsay.models.backends.onnx import OnnxEncoder
-from fairsay.models.languages import languages_of
 from fairsay.models.windows import Windows, spelt_out
 from fairsay.store import locks
 from fairsay.store.checker_folder import NETWORK, TOKENIZER, Encoder, FineTuned

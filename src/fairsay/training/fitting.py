@@ -107,14 +107,13 @@ def by_reason_file(
     checkers: Sequence[CheckerRecord],
 ) -> ByReasonFile:
     """Fit a head for each reason, on the examples that are labelled for it."""
-    fits = {}
+    fits, targets = {}, target.by_reason(examples, thresholds)
     for reason, of_reason in examples.items():
         log.info("Fitting %s on %s items.", reason, f"{len(of_reason):,}")
         try:
-            own = target.for_reason(reason, thresholds)
             fits[reason] = fit(
                 of_reason,
-                own,
+                targets[reason],
                 with_curves=True,
                 name=f"The head for {reason}",
                 mentions=mentions if is_abuse(reason) else [],

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from fairsay.checkers.seen import item_key
 from fairsay.checkers.strategies.background import background_of
+from fairsay.core.folding import folded
 from fairsay.core.vocabulary import Item
 from fairsay.plan.catalogue import catalogue
 
@@ -88,6 +89,11 @@ class Pool:
             latest.keys() - wanted
         )
         return pool
+
+    @property
+    def texts(self) -> list[str]:
+        """The rows' texts, in plain letters."""
+        return [folded(row.item.text) for row in self.rows]
 
     def described(self) -> dict[str, Any]:
         """Say what a checker was fitted on, for its file."""

@@ -1,6 +1,6 @@
 """Where to flag, and which scores to send to review."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -27,9 +27,10 @@ class Target:
         if not all(share is None or 0 <= share <= 1 for share in vars(self).values()) or self.review == 1:
             raise UsageError("--precision, --false-positive-rate and --review take a share from 0 to 1.")
 
-    def for_reason(self, reason: str, thresholds: Mapping[str, float]) -> Self:
-        """Return the target of one reason, which the user may have given a threshold of its own."""
-        return replace(self, threshold=thresholds.get(reason, self.threshold))
+    def by_reason(self, reasons: Collection[str], thresholds: Mapping[str, float]) -> dict[str, Self]:
+        """Return each reason's target, with any threshold of its own. They divide the share for review between them."""
+        review = self.review / len(reasons)
+        return {name: replace(self, threshold=thresholds.get(name, self.threshold), review=review) for name in reasons}
 
 
 def threshold_for(scores: Floats, labels: Flags, target: Target) -> float:

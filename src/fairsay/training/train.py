@@ -12,6 +12,7 @@ from fairsay.checkers.judge import judge_with_each
 from fairsay.checkers.strategies.steps import FEATURES
 from fairsay.checking.cached import Evaluate, Evaluator
 from fairsay.core.errors import UsageError
+from fairsay.core.languages import languages_of
 from fairsay.core.vocabulary import FEWEST, UNSUPPORTED, Item
 from fairsay.core.words import counted
 from fairsay.plan.corpora import find_corpora
@@ -96,7 +97,7 @@ def train(options: RunOptions, target: Target, out: Path, method: Method, evalua
         from fairsay.training.fine_tune import fine_tune  # It imports torch.
 
         labels = _for_an_encoder(pool, options, by_reason=by_reason)
-        targets = {reason: target.for_reason(reason, chosen_thresholds(options)) for reason in labels}
+        targets = target.by_reason(labels, chosen_thresholds(options))
         folder, trained = fine_tune(labels, scores, pool, model, method.epochs, targets, workspace)
     elif by_reason:
         trained = _by_reason(pool, checkers, options, target, workspace, run)
@@ -105,6 +106,8 @@ def train(options: RunOptions, target: Target, out: Path, method: Method, evalua
     name = out.resolve().name if method.writes_folder else out.stem
     trained = as_agreement(trained, teachers).model_copy(update={"name": name, "by": unit})
     if isinstance(trained, CheckerFile):
+        if trained.languages or (trained.head != "panel" and not start):
+            trained = trained.model_copy(update={"languages": languages_of(pool.texts, trained.languages)})
         trained.write(out)
     elif folder:
         trained.write(out, folder)

@@ -47,7 +47,7 @@ def from_file(file: CheckerFile, pool: Pool, by_reason: bool, workspace: Workspa
     heads = (
         file.reasons
         if isinstance(file, ByReasonFile)
-        else {ALL: LinearHead(**file.model_dump(include={*LinearHead.model_fields} - {"name"}))}
+        else {ALL: LinearHead(**file.model_dump(include={*LinearHead.model_fields} - {"name", "languages"}))}
     )
     parts = [record.build(model_finder(file, run.options, workspace)) for record in file.records()]
     checkers, records = {(part.kind, part.chain[-1].reads_source): part for part in parts}, file.checkers
@@ -67,7 +67,9 @@ def from_file(file: CheckerFile, pool: Pool, by_reason: bool, workspace: Workspa
 
     heads, about = _adapted(heads, pool, by_reason, read, unit)
     about["fitted_items"] = sorted({*file.fitted_items, *about["fitted_items"]})
-    kept: dict[str, Any] = file.model_dump(include={"by", "model_files", "whole_answers"}) | {"checkers": records}
+    kept: dict[str, Any] = file.model_dump(include={"by", "languages", "model_files", "whole_answers"}) | {
+        "checkers": records
+    }
     kept["cross_validated"] = about.pop("figures")
     if ALL in heads:
         return OneScoreFile(head="fitted", **heads[ALL].model_dump(exclude={"name"}), **kept, **about)

@@ -7,13 +7,16 @@ from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from fairsay.checkers.decision import ALL, Cuts, decide
 from fairsay.checkers.heads.head import Head, OneScoreHead
-from fairsay.checkers.judgement import ByParser, Evidence, Judgement, log_odds, logistic
+from fairsay.checkers.judgement import ByParser, Evidence, Judgement, is_flagged, log_odds, logistic
 from fairsay.checkers.replies import vectors
 from fairsay.core.errors import UsageError
+from fairsay.core.folding import folded
 from fairsay.core.hashing import digest
+from fairsay.core.languages import unread
 
 SUREST = 1e-3  # A member's score that is nearer to 0 or 1 than this says no more.
 
@@ -27,8 +30,27 @@ class FittedHead(Head):
         return f"weights {digest(self.model_dump(), length=10)}"
 
 
-class LinearHead(FittedHead, OneScoreHead):
-    """A logistic regression over the vector that the features stage gives."""
+class FeaturesHead(FittedHead):
+    """A head over the vector that the features stage gives."""
+
+    # Those of its labelled texts, if they were recorded. In another language, a head misses most faults.
+    languages: tuple[str, ...] = Field(default=(), exclude_if=lambda languages: not languages)
+
+    def by_features(self, heads: Mapping[str, "LinearHead"], evidence: Evidence) -> Judgement:
+        """Score each reason, and decide. A vector that is not all numbers, as after an overflow, gets no verdict."""
+        features = vectors.decode(evidence.reply)
+        weighed = {reason: head.weigh(features) for reason, head in heads.items()}
+        if not all(map(math.isfinite, weighed.values())):
+            return Judgement("unparsed", review=True)
+        judged = decide({reason: logistic(value) for reason, value in weighed.items()}, heads)
+        if is_flagged(judged) or not self.languages:
+            return judged
+        why = unread(folded(evidence.item_texts[0]), self.languages)
+        return Judgement("inconclusive", review=True, error=why) if why else judged
+
+
+class LinearHead(FeaturesHead, OneScoreHead):
+    """One logistic regression."""
 
     name: Literal["fitted"] = "fitted"
     intercept: float
@@ -36,7 +58,7 @@ class LinearHead(FittedHead, OneScoreHead):
 
     def judge(self, evidence: Evidence, parser: str) -> Judgement:
         """Decide by the item's features."""
-        return _by_features({ALL: self}, evidence)
+        return self.by_features({ALL: self}, evidence)
 
     def weigh(self, features: NDArray[np.float64]) -> float:
         """Return the log-odds that an item with these features is unacceptable."""
@@ -57,7 +79,7 @@ class LinearHead(FittedHead, OneScoreHead):
         return np.array(self.weights)
 
 
-class ByReasonHead(FittedHead):
+class ByReasonHead(FeaturesHead):
     """A logistic regression for each reason, all over the same features."""
 
     name: Literal["by-reason"] = "by-reason"
@@ -70,25 +92,17 @@ class ByReasonHead(FittedHead):
 
     def with_cuts(self, cuts: Cuts) -> Self:
         """Return a copy with these cuts, and with the regressions that they are for."""
-        return type(self)(reasons={reason: self.reasons[reason].with_cuts({ALL: cut}) for reason, cut in cuts.items()})
+        reasons = {reason: self.reasons[reason].with_cuts({ALL: cut}) for reason, cut in cuts.items()}
+        return type(self)(reasons=reasons, languages=self.languages)
 
     def judge(self, evidence: Evidence, parser: str) -> Judgement:
         """Decide by the item's features."""
-        return _by_features(self.reasons, evidence)
+        return self.by_features(self.reasons, evidence)
 
     def require_width(self, width: int) -> None:
         """Refuse a model that does not give as many features as each reason has weights."""
         for head in self.reasons.values():
             head.require_width(width)
-
-
-def _by_features(heads: Mapping[str, LinearHead], evidence: Evidence) -> Judgement:
-    """Score each reason, and decide. A vector that is not all numbers, as after an overflow, gets no verdict."""
-    features = vectors.decode(evidence.reply)
-    weighed = {reason: head.weigh(features) for reason, head in heads.items()}
-    if not all(map(math.isfinite, weighed.values())):
-        return Judgement("unparsed", review=True)
-    return decide({reason: logistic(value) for reason, value in weighed.items()}, heads)
 
 
 class UnfittedHead(Head):

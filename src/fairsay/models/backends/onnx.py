@@ -21,12 +21,12 @@ from tokenizers import Encoding, Tokenizer
 
 from fairsay.checkers.heads.scored import UNREAD
 from fairsay.checkers.judgement import logistic
+from fairsay.core import languages
 from fairsay.core.backend import OnReply
 from fairsay.core.errors import UsageError
 from fairsay.core.hashing import file_sha256
 from fairsay.core.model import Model
 from fairsay.core.vocabulary import Reply, Request
-from fairsay.models import languages
 from fairsay.models.passes import between_passes
 from fairsay.models.windows import Window, Windows, spelt_out
 from fairsay.store.checker_folder import NETWORK, TOKENIZER, Encoder, Linear
@@ -102,12 +102,11 @@ class OnnxEncoder:
 
     def _prepared(self, given: str) -> tuple[list[Window], str | None]:
         text, known = spelt_out(given), self._encoder.languages
-        if language := languages.other_language(text, known):
-            return [], f"This checker reads only {', '.join(known)}, and the text seems to be in {language}."
-        tokens, unread = self.windows.encode(given), None
-        if language := languages.other_language_inside(text, known):
-            unread = f"This checker reads only {', '.join(known)}, and a sentence seems to be in {language}."
-        elif self._hides_words(tokens):
+        unread = languages.unread(text, known)
+        if unread and languages.other_language(text, known):
+            return [], unread
+        tokens = self.windows.encode(given)
+        if not unread and self._hides_words(tokens):
             unread = "This checker does not know some of the text's characters, and they could hide words."
         return self.windows.split(tokens), unread
 
