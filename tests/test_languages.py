@@ -51,7 +51,7 @@ def test_a_stray_text_does_not_teach_its_language():
     assert languages_of([GERMAN, *[ENGLISH] * 3]) == languages_of([GERMAN], ["en"]) == ["de", "en"]
 
 
-def test_labels_in_a_language_teach_it_to_train_and_to_calibrate():
+def test_labels_in_a_language_teach_it_to_train_and_to_calibrate(app):
     for name, text in {"en": ENGLISH, "de": GERMAN}.items():
         rows = [{"text": f"{text} {n} {'buy ' * 9 * (n % 2)}", "spam": n % 2} for n in range(40)]
         Path(f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
@@ -64,3 +64,5 @@ def test_labels_in_a_language_teach_it_to_train_and_to_calibrate():
         for name in ("en", "adapted", "calibrated")
     }
     assert outcomes == {"en": "inconclusive", "adapted": "answered", "calibrated": "answered"}
+    told = app("check", "--checker=en.json", "--threshold=0.999999", "--explain=none", GERMAN, ENGLISH).err
+    assert "1 text is inconclusive. The first cause: This checker reads only en, and the text seems to be in de" in told

@@ -14,6 +14,7 @@ from fairsay.checking.cached import CHUNK, Evaluate, Work
 from fairsay.checking.check import Check, Result
 from fairsay.core.cleaning import storable
 from fairsay.core.vocabulary import FALSE, Explain, Kind
+from fairsay.core.words import counted
 from fairsay.files import columns
 from fairsay.files.sheet import Sheet
 from fairsay.plan.choose import choose_checkers
@@ -76,6 +77,8 @@ def run(check: Check, evaluate: Evaluate, *, keep_loaded: bool = False, about: S
             answered(work.asking, lambda _step, _requests: {})
     except UnfinishedRunError as error:
         check.problem, account = error, error.run.account
+    if causes := [each["error"] for each in check.results if each["outcome"] == "inconclusive" and each["error"]]:
+        log.warning("%s inconclusive. The first cause: %s", counted(len(causes), "text is", "texts are"), causes[0])
     if work.items or about:
         rows = zip_longest(_records(check, account.run_id), about, fillvalue=Result())
         private = work.workspace.private()

@@ -19,6 +19,7 @@ from fairsay.core.hashing import digest
 from fairsay.core.languages import unread
 
 SUREST = 1e-3  # A member's score that is nearer to 0 or 1 than this says no more.
+_TEACH_IT = "Give `fairsay calibrate` or `fairsay train --from` labelled texts in that language."
 
 
 class FittedHead(Head):
@@ -46,7 +47,7 @@ class FeaturesHead(FittedHead):
         if is_flagged(judged) or not self.languages:
             return judged
         why = unread(folded(evidence.item_texts[0]), self.languages)
-        return Judgement("inconclusive", review=True, error=why) if why else judged
+        return Judgement("inconclusive", review=True, error=f"{why} {_TEACH_IT}") if why else judged
 
 
 class LinearHead(FeaturesHead, OneScoreHead):
