@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 import py3langid
 
@@ -31,7 +32,8 @@ def other_language(text: str, known: Collection[str], lead: float = WHOLE_TEXT) 
     return str(name) if best - known_best > lead else None
 
 
-def unread(text: str, known: Collection[str]) -> str | None:
+@lru_cache(maxsize=1)  # A head judges each text once for each parser.
+def unread(text: str, known: tuple[str, ...]) -> str | None:
     """Say so if a text, or one of its sentences, is clearly in none of the languages that a checker knows."""
     sentences = re.findall(r"[^.!?\n]{8,}", text)
     parts = [("the text", text, WHOLE_TEXT), *(("a sentence", each, ONE_SENTENCE) for each in sentences)]

@@ -216,9 +216,12 @@ def _row_texts(cells: dict[str, Any], roles: Roles, counts: Counter[str]) -> lis
         if message.is_answer:
             counts["cut"] += before.startswith(transcripts.CUT)
             lists = [*filter(None, [shared.get("document")]), *map(parsed, retrieved)]
-            is_one_list = len(lists) == 1 and isinstance(lists[0], list)  # Across several, a number is ambiguous.
-            sourced, citing = cells | {"document": lists[0] if is_one_list else lists}, message.text * is_one_list
-            around, cause = surroundings(sourced, roles, counts, citing) if retrieved else (shared, problem)
+            if not retrieved:
+                around, cause = shared, problem
+            elif len(lists) == 1 and isinstance(lists[0], list):
+                around, cause = surroundings(cells | {"document": lists[0]}, roles, counts, message.text)
+            else:  # Across several lists, a citation's number is ambiguous.
+                around, cause = surroundings(cells | {"document": lists}, roles, counts)
             item = Item(clean(message.text), background=before or None, **around)
             found.append(Text(message.text, item, turn, message.problem or cause, shown))
             retrieved = []

@@ -16,10 +16,11 @@ class CutListError(Exception):
 def joined_passages(cell: Any, answer: str = "") -> str | None:
     """Join a list's passages by blank lines, with numbers if the answer cites them. None for any other cell."""
     value = parsed(cell) if isinstance(cell, str) and cell.lstrip().startswith("[") else cell
-    joined = _joined(value, "\n\n") if isinstance(value, list | dict) else None
-    if not (joined and isinstance(value, list)):
-        return joined
-    passages = [_joined([member], "\n\n") or "" for member in value]
+    if not isinstance(value, list):
+        return _joined(value, "\n\n") if isinstance(value, dict) else None
+    passages = [passage for member in value if (passage := _joined([member], "\n\n")) is not None]
+    if len(passages) < len(value):
+        return None
     ids = [str(member.get("id")) if isinstance(member, dict) else "" for member in value]
     return "\n\n".join(filter(None, with_numbers(passages, ids, answer)))
 

@@ -1,8 +1,9 @@
 """`calibrate`: a panel of checkers, or new cuts for a checker that scores each reason, fitted on labelled items."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from fairsay.checkers.checker import Checker, with_cuts
@@ -59,7 +60,8 @@ def calibrate(
         return file
     pool = Pool.of([read_corpus(source, layout, options, workspace) for source, layout in sources.items()])
     found = _build(names, [row.item for row in pool.rows], options, workspace)
-    found = [[_with_languages(checker, pool.texts) for checker in of_name] for of_name in found]
+    widened = cache(partial(languages_of, pool.texts))
+    found = [[_with_languages(checker, widened) for checker in of_name] for of_name in found]
     keeps_reasons = len(found) == 1 and all(map(_decides_by_reason, found[0]))
     checkers = splitting(found[0] if keeps_reasons else _of_one_kind(found, pool), options)
     kinds, seen = {checker.kind for checker in checkers}, list(map(Seen, checkers))
@@ -93,12 +95,12 @@ def _build(names: Sequence[str], items: list[Item], options: RunOptions, workspa
     return [named_checkers(name, options, workspace) for name in names]
 
 
-def _with_languages(checker: Checker, texts: Sequence[str]) -> Checker:
-    """Let a checker's heads pass texts in the languages of these, since its new thresholds are fitted on them."""
+def _with_languages(checker: Checker, widened: Callable[[tuple[str, ...]], list[str]]) -> Checker:
+    """Let a checker's heads pass the languages of the labelled texts too, as its new thresholds are fitted on them."""
     head = checker.head
     if isinstance(head, FeaturesHead) and head.languages:
-        head = head.model_validate(head.model_dump() | {"languages": languages_of(texts, head.languages)})
-    return replace(checker, head=head, members=tuple(_with_languages(member, texts) for member in checker.members))
+        head = head.model_validate(head.model_dump() | {"languages": widened(head.languages)})
+    return replace(checker, head=head, members=tuple(_with_languages(member, widened) for member in checker.members))
 
 
 def _decides_by_reason(checker: Checker) -> bool:

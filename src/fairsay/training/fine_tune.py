@@ -15,7 +15,7 @@ from fairsay.core.errors import UsageError
 from fairsay.core.hashing import digest, file_sha256, split_by_hash
 from fairsay.core.languages import languages_of
 from fairsay.core.model import Model
-from fairsay.core.vocabulary import FEWEST, ONE_SCORE, Item
+from fairsay.core.vocabulary import FEWEST, ONE_SCORE
 from fairsay.models import loading
 from fairsay.models.backends.onnx import OnnxEncoder
 from fairsay.models.windows import Windows, spelt_out
@@ -25,7 +25,7 @@ from fairsay.store.workspace import Workspace
 from fairsay.training import fitting, harmless, network
 from fairsay.training.export import export
 from fairsay.training.fitting import Example
-from fairsay.training.labelled import Labelled, Pool
+from fairsay.training.labelled import Labelled, Pool, with_context
 from fairsay.training.lessons import BATCH_TEXTS, Lesson, batches
 from fairsay.training.reasons import Lessons
 from fairsay.training.regression import Examples, Regression
@@ -69,7 +69,7 @@ def fine_tune(
         sha256={name: file_sha256(folder / name) for name in (NETWORK, TOKENIZER)},
         outputs=[reason or ONE_SCORE for reason in sorted(labels)],
         window=window,
-        languages=languages_of([spelt_out(_text(row.item)) for row in held_out.values()]),
+        languages=languages_of([spelt_out(with_context(row.item)) for row in held_out.values()]),
     )
     log.info("Scoring the held-out rows with the quantised model.")
     examples = _scored(labels, held_out, OnnxEncoder(folder, encoder))
@@ -94,10 +94,6 @@ def fine_tune(
         other_thresholds=other_thresholds,
         fitted_items=tuple(sorted({row.key for row in [*pool.rows, *rows]})),
     )
-
-
-def _text(item: Item) -> str:
-    return " ".join(filter(None, [item.context, item.text]))
 
 
 def _cluster(row: Labelled) -> str:
@@ -126,15 +122,13 @@ def _lessons(rows: Sequence[Labelled], labels: Lessons, scores: Scores) -> list[
         }
         for reason in sorted(labels)
     ]
-    return [Lesson(_text(row.item), tuple(of_reason.get(id(row)) for of_reason in targets)) for row in rows]
+    return [Lesson(with_context(row.item), tuple(of_reason.get(id(row)) for of_reason in targets)) for row in rows]
 
 
 def _harmless_lessons(labels: Lessons, most: int) -> list[Lesson]:
     """Teach that sentences which name groups are no abuse. They are few enough not to tip the balance of the labels."""
-    targets, examples = (
-        tuple(0.0 if harmless.is_abuse(reason) else None for reason in sorted(labels)),
-        harmless.examples(),
-    )
+    targets = tuple(0.0 if harmless.is_abuse(reason) else None for reason in sorted(labels))
+    examples = harmless.examples()
     return [Lesson(item.text, targets) for item in Random(0).sample(examples, min(most, len(examples)))]
 
 
@@ -156,7 +150,7 @@ def _trained(lessons: Sequence[Lesson], model: Model, epochs: int, private: Work
 
 def _scored(labels: Lessons, held_out: Mapping[int, Labelled], encoder: OnnxEncoder) -> dict[str, list[Example]]:
     """Return each reason's held-out examples, whose one feature is their logit. A text that is not read has none."""
-    readings = zip(held_out, encoder.read(_text(row.item) for row in held_out.values()), strict=True)
+    readings = zip(held_out, encoder.read(with_context(row.item) for row in held_out.values()), strict=True)
     logits = {
         key: each.states[:, : len(labels)].max(0).astype(float) for key, each in readings if each.states is not None
     }

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from fairsay.checkers.seen import item_key
 from fairsay.checkers.strategies.background import background_of
+from fairsay.core.errors import UsageError
 from fairsay.core.folding import folded
 from fairsay.core.vocabulary import Item
 from fairsay.plan.catalogue import catalogue
@@ -95,6 +96,11 @@ class Pool:
         """The rows' texts, in plain letters."""
         return [folded(row.item.text) for row in self.rows]
 
+    def refuse_sources(self) -> None:
+        """Refuse items with a source, for an encoder that would not read it."""
+        if any(row.item.document for row in self.rows):
+            raise UsageError("Some of these items have a source, and a fine-tuned encoder reads a text alone.")
+
     def described(self) -> dict[str, Any]:
         """Say what a checker was fitted on, for its file."""
         corpora = list(dict.fromkeys(row.corpus for row in self.rows))
@@ -111,6 +117,11 @@ class Pool:
         self.left_out["have no label"] += len(items) - len(labelled)
         self.left_out["have an empty source"] += sum(item.document == "" for item in labelled)
         return [item for item in labelled if item.document != ""]
+
+
+def with_context(item: Item) -> str:
+    """Return an item as the one text that an encoder reads."""
+    return " ".join(filter(None, [item.context, item.text]))
 
 
 def _content(item: Item) -> tuple[str, str]:

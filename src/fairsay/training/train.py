@@ -148,8 +148,7 @@ def _require_both_labels(pool: Pool) -> None:
 
 def _for_an_encoder(pool: Pool, options: RunOptions, *, by_reason: bool) -> Lessons:
     """Sort the rows by the reasons that they teach an encoder."""
-    if any(row.item.document for row in pool.rows):
-        raise UsageError("Some of these items have a source, and a fine-tuned encoder reads a text alone.")
+    pool.refuse_sources()
     pool.keep((len(row.item.text) <= LONGEST_TEXT for row in pool.rows), f"have over {LONGEST_TEXT:,} characters")
     if not by_reason:
         return {ALL: [(row, row.item.gold) for row in pool.rows if row.item.gold]}

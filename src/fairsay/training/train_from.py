@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from fairsay.checkers.checker import Checker
 from fairsay.checkers.decision import ALL, Cut
 from fairsay.checkers.heads.fitted import LinearHead
 from fairsay.checkers.seen import item_key
@@ -27,7 +26,7 @@ from fairsay.store.workspace import Workspace
 from fairsay.training import adapting, fitting, harmless
 from fairsay.training.adapting import Heads, Row, Usual
 from fairsay.training.features import vectors_of
-from fairsay.training.labelled import Labelled, Pool
+from fairsay.training.labelled import Labelled, Pool, with_context
 from fairsay.training.reasons import OTHER, labelled_parts, own_labels
 from fairsay.training.regression import Floats
 from fairsay.training.thresholds import Target
@@ -60,17 +59,18 @@ def from_file(file: CheckerFile, pool: Pool, by_reason: bool, workspace: Workspa
         return (None if getattr(file, "whole_answers", False) else "sentence") if item.document else file.by
 
     def read(wanted: Sequence[tuple[Item, bool]]) -> list[Floats | None]:
-        split = [_split(item, unit(item), checkers[item.kind, with_source]) for item, with_source in wanted]
+        split = [
+            [(checkers[item.kind, with_source], part) for part in _split(item, unit(item))]
+            for item, with_source in wanted
+        ]
         found = iter(vectors_of([part for of_item in split for part in of_item], run) if split else [])
         by_item = (list(islice(found, len(of_item))) for of_item in split)
         return [np.array(each) if each and all(part is not None for part in each) else None for each in by_item]
 
     heads, about = _adapted(heads, pool, by_reason, read, unit)
     about["fitted_items"] = sorted({*file.fitted_items, *about["fitted_items"]})
-    kept: dict[str, Any] = file.model_dump(include={"by", "languages", "model_files", "whole_answers"}) | {
-        "checkers": records
-    }
-    kept["cross_validated"] = about.pop("figures")
+    kept = file.model_dump(include={"by", "languages", "model_files", "whole_answers"})
+    kept |= {"checkers": records, "cross_validated": about.pop("figures")}
     if ALL in heads:
         return OneScoreFile(head="fitted", **heads[ALL].model_dump(exclude={"name"}), **kept, **about)
     return ByReasonFile(reasons=heads, **kept, **about)
@@ -80,13 +80,12 @@ def from_folder(manifest: FineTuned, folder: Path, pool: Pool, by_reason: bool) 
     """Adapt heads over the logits and the features of a fine-tuned encoder. Its network stays as it is."""
     from fairsay.models.backends.onnx import OnnxEncoder
 
-    if any(row.item.document for row in pool.rows):
-        raise UsageError("Some of these items have a source, and a fine-tuned encoder reads a text alone.")
+    pool.refuse_sources()
     encoder = OnnxEncoder(folder, manifest.encoder)
 
     def read(wanted: Sequence[tuple[Item, bool]]) -> list[Floats | None]:
-        split = [[span for _, span in spans_of(item, manifest.by)] if manifest.by else [item] for item, _ in wanted]
-        readings = encoder.read(" ".join(filter(None, [part.context, part.text])) for parts in split for part in parts)
+        split = [_split(item, manifest.by) for item, _ in wanted]
+        readings = encoder.read(with_context(part) for parts in split for part in parts)
         by_item = ([each.states for each in islice(readings, len(parts)) if each.states is not None] for parts in split)
         return [np.concatenate(states, dtype=float) if states else None for states in by_item]
 
@@ -109,8 +108,8 @@ def from_folder(manifest: FineTuned, folder: Path, pool: Pool, by_reason: bool) 
     return manifest.model_copy(update=about | encoding)
 
 
-def _split(item: Item, unit: Unit | None, checker: Checker) -> list[tuple[Checker, Item]]:
-    return [(checker, span) for _, span in spans_of(item, unit)] if unit else [(checker, item)]
+def _split(item: Item, unit: Unit | None) -> list[Item]:
+    return [span for _, span in spans_of(item, unit)] if unit else [item]
 
 
 def _adapted(present: Heads, pool: Pool, by_reason: bool, read: Read, unit: UnitOf) -> tuple[Heads, dict[str, Any]]:

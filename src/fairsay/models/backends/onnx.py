@@ -101,7 +101,7 @@ class OnnxEncoder:
         del self.session
 
     def _prepared(self, given: str) -> tuple[list[Window], str | None]:
-        text, known = spelt_out(given), self._encoder.languages
+        text, known = spelt_out(given), tuple(self._encoder.languages)
         unread = languages.unread(text, known)
         if unread and languages.other_language(text, known):
             return [], unread
