@@ -10,7 +10,7 @@ from typing import Literal, get_args
 
 from fairsay.core.errors import UsageError
 from fairsay.core.hashing import code_digest, digest, file_sha256
-from fairsay.core.vocabulary import Split, Unit
+from fairsay.core.vocabulary import Item, Split, Unit
 from fairsay.files.layout import Layout
 from fairsay.plan import sources
 from fairsay.plan.catalogue import DATA, catalogue
@@ -81,9 +81,13 @@ def _ingest_training_data(workspace: Workspace, name: str, test: Selection, data
     items = stage.read_built_in(test.corpus, path, "train")
     tested = set(overlap)
     if not (entry.train and entry.train.among_test_items):
-        tested |= {text_hash(item.text) for item in read_items(test).values()}
-    stage.store(workspace, name, fingerprint, [item for item in items if text_hash(item.text) not in tested])
+        tested |= {each for item in read_items(test).values() for each in _hashes(item)}
+    stage.store(workspace, name, fingerprint, [item for item in items if tested.isdisjoint(_hashes(item))])
     return True
+
+
+def _hashes(item: Item) -> list[str]:
+    return [text_hash(item.text), *([text_hash(item.document)] if item.document else [])]
 
 
 def text_hash(text: str) -> str:
