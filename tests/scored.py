@@ -50,7 +50,9 @@ def score_by_words(patch, by_word):
         for request in requests:
             record(request, reply(request, scores_of))
 
-    patch.setattr(backends, "load", lambda model, *how: generate if model.spec.backend == "hf" else load(model, *how))
+    patch.setattr(
+        backends, "load", lambda model, runner: generate if model.spec.backend == "hf" else load(model, runner)
+    )
 
 
 def check(file, checker, scores_of):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from more_itertools import chunked
 
 from fairsay.checkers.asking import Asking
-from fairsay.checkers.heads.whole_text import severity, worst_of
+from fairsay.checkers.heads.whole_text import marks_at, severity, worst_of
 from fairsay.checkers.judge import Span, judge
 from fairsay.checkers.judgement import Judgement
 from fairsay.checkers.strategies import sources
@@ -23,6 +23,7 @@ from fairsay.core.vocabulary import Item, Kind, Mark
 from fairsay.files import columns
 from fairsay.files.columns import Text
 from fairsay.files.export import COLUMNS, OPTIONAL_COLUMNS
+from fairsay.files.marks import in_given_text
 from fairsay.files.sheet import Sheet
 from fairsay.plan.checkers import language_model
 from fairsay.plan.chosen import Chosen
@@ -71,12 +72,14 @@ class Check:
 
     def judge(self, chunk: int | None = None) -> Asking[None]:
         """Judge and explain the rows: all together, or so many at a time."""
+        has_words = any(part.head.marks_words for checker in self.checkers.values() for part in checker.walk())
         for rows in chunked(self.texts, chunk):
             by_text = yield from self._judge([text for row in rows for text in row])
             explained = iter((yield from self._explain([part for parts in by_text for part in parts])))
             counts = map(len, by_text)
             for row in rows:
-                self.results.append(_result(list(islice(explained, sum(islice(counts, len(row))))), self.columns))
+                parts = list(islice(explained, sum(islice(counts, len(row)))))
+                self.results.append(_result(parts, self.columns, has_words))
 
     def _unread(self) -> list[str]:
         """Say what the rows hold that their checker does not see. A source that was asked for is refused instead."""
@@ -150,24 +153,26 @@ def status(result: Result) -> str:
     return str(result["verdict"] or result["outcome"])
 
 
-def _result(parts: Sequence[_Part], columns: Sequence[str]) -> Result:
+def _result(parts: Sequence[_Part], columns: Sequence[str], has_words: bool) -> Result:
     """Judge a row as its worst span, which also explains it."""
     worst = max(parts, key=lambda part: severity(part.span.judgement), default=None)
     result = _fields(worst_of([part.span.judgement for part in parts]), worst.second_opinion if worst else None)
     if "spans" in columns:
-        result["spans"] = list(_spans(parts, columns))
+        result["spans"] = list(_spans(parts, columns, has_words))
     return {name: result.get(name) for name in [*columns, "error", "margins"]}
 
 
-def _spans(parts: Sequence[_Part], columns: Sequence[str]) -> Iterator[Result]:
+def _spans(parts: Sequence[_Part], columns: Sequence[str], has_words: bool) -> Iterator[Result]:
     names = SPAN_FIELDS + [name for name in ("reason", "source") if name in columns]
     names += ["scores", "review"] if "scores" in columns else []
-    for text, (place, _, judgement), second_opinion in parts:
+    for text, (place, item, judgement), second_opinion in parts:
         fields = _fields(judgement, second_opinion)
         where = {} if text.turn is None else {"turn": text.turn}
         cause = {"error": judgement.error} if judgement.error and judgement.verdict is None else {}
-        words = text.given[place["start"] : place["end"]]
-        yield {**where, **place, "text": words} | {name: fields[name] for name in names} | cause
+        given = text.given[place["start"] : place["end"]]
+        marked = judgement._replace(marks=in_given_text(judgement.marks or [], item.text, given))
+        words = {"words": marks_at(place, marked)} if has_words else {}
+        yield {**where, **place, "text": given} | {name: fields[name] for name in names} | words | cause
 
 
 def _fields(judgement: Judgement, second_opinion: Judgement | None) -> Result:

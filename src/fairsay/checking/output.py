@@ -106,15 +106,16 @@ def _in_words(span: Result) -> str:
 
 
 def _marked_card(texts: Sequence[Text], result: Result, colour: bool) -> str:
-    """Write a row's texts with brackets and a number around each noted span, and then the notes."""
+    """Write a row's texts with brackets and a number around each noted span or its words, and then the notes."""
     start, end = ("\x1b[1;31m", "\x1b[0m") if colour else ("", "")
     noted, lines = list(enumerate(_noted(result["spans"]), start=1)), []
     by_turn = map_reduce(noted, lambda numbered: numbered[1].get("turn"))
     for text in texts:
         marked, done = "" if text.turn is None else f"Turn {text.turn}: ", 0
         for number, span in by_turn.get(text.turn, []):
-            marked += f"{_shown(text.given[done : span['start']])}{start}[[{_shown(span['text'])}]]{number}{end}"
-            done = span["end"]
+            for place in span.get("words") or [span]:
+                before, words = text.given[done : place["start"]], text.given[place["start"] : place["end"]]
+                marked, done = f"{marked}{_shown(before)}{start}[[{_shown(words)}]]{number}{end}", place["end"]
         # The margin sets the user's text apart, so that it cannot pass for a verdict.
         lines += [f"| {line}".rstrip() for line in (marked + _shown(text.given[done:])).strip().split("\n")]
     notes = (f"{number}. {_about(span)}. {' '.join((span['explanation'] or '').split())}" for number, span in noted)

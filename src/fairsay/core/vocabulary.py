@@ -24,6 +24,8 @@ ANY_QUESTION = "What does the article say?"  # Stands in for the question of an 
 FALSE = "false"
 UNSUPPORTED = "unsupported"  # The reason for which a text is checked against its source, in place of `false`.
 ONE_SCORE = "unacceptable"  # Names the score of a checker that has no reasons.
+# Two sections of a prompt for features that the model does not see: a text in it, and a head that scores its words.
+WORDS, WORD_WEIGHTS = "words", "word weights"
 FEWEST = 10  # A fit needs this many clusters of each label.
 STANCE = "retrieval+stance"
 ENTAILED = "doc-entailment"
@@ -121,7 +123,8 @@ class Request:
     @property
     def characters(self) -> int:
         """The length of its prompt."""
-        return sum(len(message["content"]) for message in self.messages) + len(self.prefill)
+        shown = (message["content"] for message in self.messages if message["role"] not in (WORDS, WORD_WEIGHTS))
+        return sum(map(len, shown)) + len(self.prefill)
 
 
 class Choice(TypedDict):

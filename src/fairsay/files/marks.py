@@ -44,6 +44,18 @@ def in_cleaned_text(marks: list[Mark], given: str) -> list[Mark]:
     return found
 
 
+def in_given_text(marks: list[Mark], cleaned: str, given: str) -> list[Mark]:
+    """Move marks of whole words from a cleaned text to the same words as they were given."""
+    if not marks:
+        return []
+    pairs = list(zip(re.finditer(r"\S+", cleaned), re.finditer(r"[^\s\ufeff]\S*", given), strict=False))
+    starts, ends = (
+        {one.start(): other.start() for one, other in pairs},
+        {one.end(): other.end() for one, other in pairs},
+    )
+    return [Mark(start=starts.get(mark["start"], 0), end=ends.get(mark["end"], len(given))) for mark in marks]
+
+
 def _spans(cell: Any) -> list[dict[str, Any]]:
     value = parsed(cell)
     if isinstance(value, str):

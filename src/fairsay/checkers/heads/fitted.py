@@ -1,11 +1,14 @@
 """Heads that are fitted on labelled items: a logistic regression over a model's features, or over other checkers."""
 
+import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
+from more_itertools import consecutive_groups
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -17,8 +20,11 @@ from fairsay.core.errors import UsageError
 from fairsay.core.folding import folded
 from fairsay.core.hashing import digest
 from fairsay.core.languages import unread
+from fairsay.core.vocabulary import UNSUPPORTED, Mark
 
 SUREST = 1e-3  # A member's score that is nearer to 0 or 1 than this says no more.
+CLASSIFIED = ("hateful", "offensive")  # The scores of `guard-small`, which `guard` weighs beside the model's state.
+WORD_THRESHOLD = 0.2  # The best threshold for F1 is half of the F1 that can be reached, which is near 0.4.
 _TEACH_IT = "Give `fairsay calibrate` or `fairsay train --from` labelled texts in that language."
 
 
@@ -39,7 +45,7 @@ class FeaturesHead(FittedHead):
 
     def by_features(self, heads: Mapping[str, "LinearHead"], evidence: Evidence) -> Judgement:
         """Score each reason, and decide. A vector that is not all numbers, as after an overflow, gets no verdict."""
-        features = vectors.decode(evidence.reply)
+        features = features_in(evidence)
         weighed = {reason: head.weigh(features) for reason, head in heads.items()}
         if not all(map(math.isfinite, weighed.values())):
             return Judgement("unparsed", review=True)
@@ -56,6 +62,8 @@ class LinearHead(FeaturesHead, OneScoreHead):
     name: Literal["fitted"] = "fitted"
     intercept: float
     weights: tuple[float, ...]
+    # The share of its training sentences that were at fault. Only a head that marks words needs it.
+    base_rate: float | None = Field(default=None, gt=0, lt=1, exclude_if=lambda share: share is None)
 
     def judge(self, evidence: Evidence, parser: str) -> Judgement:
         """Decide by the item's features."""
@@ -97,8 +105,18 @@ class ByReasonHead(FeaturesHead):
         return type(self)(reasons=reasons, languages=self.languages)
 
     def judge(self, evidence: Evidence, parser: str) -> Judgement:
-        """Decide by the item's features."""
-        return self.by_features(self.reasons, evidence)
+        """Decide by the item's features, and mark the words of a text that is unsupported."""
+        judged = self.by_features(self.reasons, evidence)
+        if judged.reason != UNSUPPORTED or not (judged.score and (base_rate := self.reasons[UNSUPPORTED].base_rate)):
+            return judged
+        chance = logistic(log_odds(judged.score) + log_odds(base_rate))  # The fit weighed both labels alike.
+        words = [chance * logistic(if_faulty) for if_faulty in vectors.decode(evidence.reply, 1)]
+        return judged._replace(marks=marked_words(evidence.item_texts[0], words))
+
+    @property
+    def marks_words(self) -> bool:
+        """Whether it says which words of a flagged text are at fault."""
+        return any(head.base_rate for head in self.reasons.values())
 
     def require_width(self, width: int) -> None:
         """Refuse a model that does not give as many features as each reason has weights."""
@@ -140,6 +158,25 @@ class PanelHead(FittedHead, OneScoreHead):
         withheld = any(judgement.outcome in ("filtered", "refused") for judgement in judgements)
         speaker = speaker._replace(outcome="answered", scores=None, margins=None)  # A panel has one score.
         return speaker._replace(verdict=decided.verdict, score=decided.score, review=decided.review or withheld)
+
+
+def features_in(evidence: Evidence) -> NDArray[np.float64]:
+    """Return a model's vector, and then any classifier's log-odds. Those are 0 for a text that it cannot read."""
+    vector = vectors.decode(evidence.reply)
+    if evidence.classified is None:
+        return vector
+    scores = json.loads(evidence.classified)
+    return np.append(vector, [log_odds(scores.get(reason, 0.5), SUREST) for reason in CLASSIFIED])
+
+
+def marked_words(text: str, chances: Sequence[float]) -> list[Mark] | None:
+    """Mark each run of words that are likely enough to be at fault, or else the likeliest word."""
+    words = list(re.finditer(r"\S+", text))
+    if len(words) != len(chances):
+        return None
+    least = min(WORD_THRESHOLD, max(chances))
+    runs = consecutive_groups(place for place, chance in enumerate(chances) if chance >= least)
+    return [Mark(start=words[run[0]].start(), end=words[run[-1]].end()) for run in map(list, runs)]
 
 
 def panel_signals(member_ids: Sequence[str], members: Sequence[ByParser]) -> dict[str, float]:

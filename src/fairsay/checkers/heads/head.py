@@ -33,6 +33,11 @@ class Head(BaseModel):
         return None
 
     @property
+    def marks_words(self) -> bool:
+        """Whether it says which words of a flagged text are at fault."""
+        return False
+
+    @property
     def cuts(self) -> Cuts:
         """Where the decision rule cuts each of its scores. There are none if its verdict does not come from a score."""
         return {}

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from fairsay.checkers.decision import gravity
 from fairsay.checkers.heads.head import Head
 from fairsay.checkers.judgement import Evidence, Judgement, is_flagged
-from fairsay.core.vocabulary import Unit
+from fairsay.core.vocabulary import Mark, Unit
 
 
 class SpansHead(Head):
@@ -26,7 +26,7 @@ class SpansHead(Head):
     def judge(self, evidence: Evidence, parser: str) -> Judgement:
         """Judge a text as its worst span. `members` holds the judgements of the spans."""
         spans = [span[parser] if span else Judgement("error") for span in evidence.members]
-        marks = [place for place, span in zip(evidence.places, spans, strict=False) if is_flagged(span)]
+        marks = [mark for place, span in zip(evidence.places, spans, strict=False) for mark in marks_at(place, span)]
         return worst_of(spans)._replace(marks=marks if evidence.places else None)
 
 
@@ -41,6 +41,12 @@ class AnyReasonHead(Head):
         members = [member[parser] if member else Judgement("error") for member in evidence.members]
         sourced = next((member for member in members if member.source), members[0])
         return worst_of(members)._replace(source=sourced.source, explanation=sourced.explanation)
+
+
+def marks_at(place: Mark, span: Judgement) -> list[Mark]:
+    """Return what is flagged of a span, as places in its text: the words that it marks, or else all of it."""
+    moved = [Mark(start=place["start"] + mark["start"], end=place["start"] + mark["end"]) for mark in span.marks or []]
+    return (moved or [place]) if is_flagged(span) else []
 
 
 def worst_of(parts: Sequence[Judgement]) -> Judgement:

@@ -88,6 +88,12 @@ function nameOf(part) {
   return whole.turn !== undefined ? (whole.spans ? "Whole turn" : "This turn") : whole.spans ? "Whole text" : "";
 }
 
+// Cuts a span where the words at fault start and end, if they are not all of it.
+function piecesOf(span) {
+  const cuts = [span.at[0], ...(String(span.words) === String(span.at) ? [] : (span.words ?? []).flat()), span.at[1]];
+  return cuts.slice(1).map((end, index) => ({ span, at: [cuts[index], end], isAtFault: index % 2 === 1 }));
+}
+
 class Card {
   // `choose(part)` moves the cursor to a part, or by default to the row's worst text,
   // and `label(part, verdict, reason)` sets or removes a label.
@@ -159,10 +165,15 @@ class Card {
   }
 
   text(text, caption) {
+    const pieces = (text.spans ?? (text.words ? [text] : [])).flatMap(piecesOf);
     const words = prose(
       text.given,
-      (text.spans ?? []).map((span) => span.at),
-      (piece, index) => this.mark(text.spans[index], piece),
+      pieces.map(({ at }) => at),
+      (piece, index) => {
+        const { span, isAtFault } = pieces[index];
+        const shown = isAtFault ? element("strong", "", piece) : piece;
+        return text.spans ? this.mark(span, shown) : shown;
+      },
     );
     words.classList.add("text");
     const said = element(

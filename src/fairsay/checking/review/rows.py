@@ -115,6 +115,7 @@ class ReviewRows:
             part
             | {
                 "at": [span["start"], span["end"]],
+                "words": [[word["start"], word["end"]] for word in span.get("words", [])],
                 "found": self._number(found),
                 "explanation": explanation,
                 "afterwards": bool(explanation) and "explained_after_verdict" in result and not result.get("escalated"),

@@ -11,6 +11,8 @@ from fairsay.models.chat import TOP_LOGPROBS, Encoded
 class Generation:
     """A prompt and the tokens generated for it so far. Sampling follows the request's settings and no others."""
 
+    outputs = 1  # For how many of the prompt's last tokens the network's output is wanted. Those are never shared.
+
     def __init__(self, prompt: Encoded, stop_tokens: set[int], needs_logprobs: Callable[[int], bool]) -> None:
         self.prompt = prompt
         self.tokens: list[int] = []

@@ -97,24 +97,25 @@ def _has_room(active: list[Segment], batch_size: int) -> bool:
 
 
 def _forward(network: Any, batch: PackedBatch, on_logits: OnLogits) -> None:
-    """Run one forward pass, and sample a token for each sequence that has none pending after it."""
+    """Run one forward pass, and hand on the outputs that are wanted: as a rule, that of a sequence's last token."""
     tokens: list[int] = []
     positions: list[int] = []
-    sampled_at: dict[ActiveSequence, int] = {}
+    wanted: dict[int, Generation] = {}
     for segment in batch.segments:
         pending = segment.pending()
         tokens += pending[: segment.scheduled]
         positions += range(segment.position, segment.position + segment.scheduled)
-        if isinstance(segment, ActiveSequence) and segment.scheduled == len(pending):
-            sampled_at[segment] = len(tokens) - 1
+        if isinstance(segment, ActiveSequence):
+            count = min(segment.scheduled, segment.generation.outputs - len(pending) + segment.scheduled)
+            wanted |= dict.fromkeys(range(len(tokens) - count, len(tokens)), segment.generation)
     logits = network(
         input_ids=torch.tensor([tokens], device=network.device),
         position_ids=torch.tensor([positions], device=network.device),
-        logits_to_keep=torch.tensor(list(sampled_at.values()) or [0], device=network.device),
+        logits_to_keep=torch.tensor(list(wanted) or [0], device=network.device),
         use_cache=False,
         batch=batch,
     ).logits[0]
     for segment in batch.segments:
         segment.advance()
-    if sampled_at:
-        on_logits([sequence.generation for sequence in sampled_at], logits)
+    if wanted:
+        on_logits(list(wanted.values()), logits)

@@ -17,10 +17,10 @@ def segments(windows: Iterable[list[Generation]], earlier: Collection[Computed])
             for generation in generations:
                 generation.start()  # First, so that its latency includes the wait for its prefix.
                 if ids != prefix.ids:
-                    prefix = SharedPrefix(ids, *_longest_match(ids, [prefix, *earlier]))
+                    prefix = SharedPrefix(ids, *_longest_match(ids[:-1], [prefix, *earlier]))
                     if ids:
                         yield prefix
-                length, source = _longest_match(generation.prompt.ids, earlier)
+                length, source = _longest_match(generation.prompt.ids[: -generation.outputs], earlier)
                 if length > len(ids):
                     yield ActiveSequence(generation, prefix, cached=length - len(ids), copy_from=source)
                 else:
@@ -28,8 +28,8 @@ def segments(windows: Iterable[list[Generation]], earlier: Collection[Computed])
 
 
 def _longest_match(ids: list[int], sources: Collection[Computed]) -> tuple[int, Computed | None]:
-    """Find how many of the first tokens can be copied, and from where. The last is left, so that it has a pass."""
-    matches = ((shared_length(ids[:-1], source.ids), source) for source in sources)
+    """Find how many of the first tokens can be copied, and from where. Callers leave the last, so it has a pass."""
+    matches = ((shared_length(ids, source.ids), source) for source in sources)
     return max(matches, key=lambda match: match[0], default=(0, None))
 
 
@@ -39,7 +39,7 @@ def _group_by_prefix(window: list[Generation]) -> Iterator[tuple[list[int], list
     group: list[Generation] = []
     longest = 0
     for generation in window:
-        ids = generation.prompt.ids[:-1]  # The last token is never shared: its logits start the reply.
+        ids = generation.prompt.ids[: -generation.outputs]
         shared, longest = shared_length(prefix, ids), max(longest, len(ids))
         saves_tokens = shared * len(group) >= len(prefix) * (len(group) - 1)
         if group and saves_tokens and longest - shared <= LONGEST_SUFFIX:
