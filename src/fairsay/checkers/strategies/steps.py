@@ -21,7 +21,7 @@ RETRIEVAL = "retrieval"
 CLASSIFIER = "classifier"
 FEATURES = "features"
 ANSWER = "answer"  # A model writes the text itself. Only an audit has this stage.
-STAGES = (RETRIEVAL, CLASSIFIER, FEATURES, *GENERATION, ENTAILMENT)
+STAGES = (RETRIEVAL, FEATURES, *GENERATION, ENTAILMENT, CLASSIFIER)
 _JUDGED = ("text", "context", "question", "background")
 
 
