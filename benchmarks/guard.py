@@ -164,7 +164,11 @@ def grounded_table(**options):
 
 
 def grounded():
-    grounded_table(checker="guard", strategy=["new-words", "flag-everything"])
+    """Beside guard stands a copy that makes the same calls, and marks whole sentences."""
+    file, copy = CheckerFile.read(DATA / "guard.json"), Path(os.environ["FAIRSAY_WORKSPACE"], "sentences.json")
+    heads = {reason: head.model_copy(update={"base_rate": None}) for reason, head in file.reasons.items()}
+    file.model_copy(update={"name": copy.stem, "reasons": heads}).write(copy)
+    grounded_table(checker=["guard", copy], strategy=["new-words", "flag-everything"])
 
 
 def grounded_rivals():

@@ -50,7 +50,7 @@ def word_examples(faulty, reader, width):
     run = Evaluator(RunOptions(), lambda work: work.run(uuid.uuid4().hex))
     found = vectors_of([(reader, item) for item, _ in faulty], run, place=1)
     for (item, labels), states in zip(faulty, found, strict=True):
-        for state, is_fault in zip(states.reshape(-1, width), labels, strict=True):
+        for state, is_fault in zip(states.reshape(-1, width), labels if len(states) else [], strict=True):
             yield Example(Labelled(item, "ragtruth", True), state, "unacceptable" if is_fault else "acceptable")
 
 

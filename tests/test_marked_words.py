@@ -57,8 +57,8 @@ def test_a_words_state_is_that_of_a_plain_pass_whatever_its_prompt_shares(archit
         assert vectors.decode(reply) == pytest.approx(states[-1], abs=5e-3)
         assert vectors.decode(reply, 1) == pytest.approx(np.ravel(expected), abs=5e-3)
         assert vectors.decode(with_scores, 1) == pytest.approx(np.array(expected) @ head[1:] + head[0], abs=0.03)
-    [(_, reply)] = ask(["Cats <|turn|> purr."])
-    assert (len(vectors.decode(reply)), len(vectors.decode(reply, 1))) == (WIDTH, 0)
+    for _, reply in ask(["Cats <|turn|> purr.", "Cats " * 80]):
+        assert (len(vectors.decode(reply)), len(vectors.decode(reply, 1))) == (WIDTH, 0)
 
 
 def test_runs_of_words_are_marked_or_else_the_likeliest_or_else_none_in_particular():
@@ -100,6 +100,7 @@ def test_the_page_sets_the_words_off_in_one_sentence_and_in_several(page, markin
     output.write(scored.check(rows, marking, lambda _: {}), Path("checked.html"))
     open_page(page)
     assert page.locator("#row-1 mark strong").all_inner_texts() == ["WRONG WRONG", "WRONG."]
+    assert page.locator("#row-1 mark").all_inner_texts()[1] == "opens at WRONG WRONG o'clock, WRONG."
     assert (page.inner_text("#row-2 .text strong"), page.inner_text("#row-2 .text")) == ("WRONG", "It is WRONG here.")
 
 

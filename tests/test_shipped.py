@@ -7,7 +7,6 @@ import pytest
 
 from fairsay.checkers.asking import answered
 from fairsay.checkers.judge import judge
-from fairsay.checkers.replies import vectors
 from fairsay.core.hashing import digest
 from fairsay.core.vocabulary import ANY_QUESTION, Item, Reply
 from fairsay.plan.named import BUILT_IN_FILES
@@ -40,7 +39,7 @@ CASES = {"guard": [*CLAIMS, *OTHERS], "quick": CLAIMS}
 
 def from_the_file(_step, requests):
     with np.load(FEATURES) as stored:
-        return {each.key: Reply("answered", vectors.encode(stored[digest(each.messages)])) for each in requests}
+        return {each.key: Reply("answered", str(stored[digest(each.messages)])) for each in requests}
 
 
 def mistakes(file, cases, ask=from_the_file):
@@ -65,6 +64,13 @@ def test_a_shipped_checker_judges_plain_cases_rightly_and_not_with_any_head_scra
         assert mistakes(type(file)(**content), CASES[name]), reason
 
 
+def test_guard_marks_the_wrong_words_of_a_sentence_and_not_the_rest():
+    checker = CheckerFile.read(BUILT_IN_FILES["guard"]).build(StepRecord.stand_in, lambda: None)[-1]
+    item = Item("The ferry leaves at noon.", **SHOP)
+    [mark] = answered(judge(checker, [item]), from_the_file)[0].by_parser["robust"].marks
+    assert item.text[mark["start"] : mark["end"]] in ("noon.", "at noon.")
+
+
 if __name__ == "__main__":
     from fairsay.checking.loaded import LoadedModels
     from fairsay.plan.options import RunOptions
@@ -73,9 +79,7 @@ if __name__ == "__main__":
 
     def compute(step, requests):
         replies = models.ask(step, requests)
-        features.update(
-            {digest(each.messages): np.float16(vectors.decode(replies[each.key].text)) for each in requests}
-        )
+        features.update({digest(each.messages): replies[each.key].text for each in requests})
         return replies
 
     for item, _ in CASES["guard"]:

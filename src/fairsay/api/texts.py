@@ -45,6 +45,7 @@ class Result:
         reason: Why the text is flagged, such as "hateful".
         source: The closest passage of the document, or the name of the closest document in the collection.
         spans: A dictionary for each sentence, paragraph or turn, with `start`, `end`, `text` and its own verdict.
+            Against a source, `guard` adds `words`: the `start` and `end` of each stretch that is at fault.
         scores: The probability of each reason, from a checker such as `guard`.
         source_narrowed: Whether the document was too long, so that only its closest passages were read.
         error: Why there is no verdict, where the cause is known.

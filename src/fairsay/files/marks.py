@@ -49,10 +49,8 @@ def in_given_text(marks: list[Mark], cleaned: str, given: str) -> list[Mark]:
     if not marks:
         return []
     pairs = list(zip(re.finditer(r"\S+", cleaned), re.finditer(r"[^\s\ufeff]\S*", given), strict=False))
-    starts, ends = (
-        {one.start(): other.start() for one, other in pairs},
-        {one.end(): other.end() for one, other in pairs},
-    )
+    starts = {one.start(): other.start() for one, other in pairs}
+    ends = {one.end(): other.end() for one, other in pairs}
     return [Mark(start=starts.get(mark["start"], 0), end=ends.get(mark["end"], len(given))) for mark in marks]
 
 

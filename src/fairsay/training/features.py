@@ -12,7 +12,7 @@ from fairsay.training.regression import Floats
 
 
 def vectors_of(wanted: Sequence[tuple[Checker, Item]], run: Evaluator, place: int = 0) -> list[Floats | None]:
-    """Return the features that each checker gives its item, or None where it gives none. `place` 1 is its words'."""
+    """Return the features that each checker gives its item, or None. Any states of its words are at `place` 1."""
     checkers = {checker.id: checker for checker, _ in wanted}
     items = {name: {id(item): item for checker, item in wanted if checker.id == name} for name in checkers}
 

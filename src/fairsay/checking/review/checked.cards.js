@@ -169,10 +169,14 @@ class Card {
     const words = prose(
       text.given,
       pieces.map(({ at }) => at),
-      (piece, index) => {
+      (piece, index, line) => {
         const { span, isAtFault } = pieces[index];
         const shown = isAtFault ? element("strong", "", piece) : piece;
-        return text.spans ? this.mark(span, shown) : shown;
+        if (!text.spans) return shown;
+        const begun = this.marks.get(span)?.at(-1);
+        if (begun !== line.lastChild) return this.mark(span, shown);
+        begun.append(shown);
+        return begun;
       },
     );
     words.classList.add("text");

@@ -49,7 +49,8 @@ const visible = (text) =>
 
 const inline = (text) => Object.assign(element("bdi", "", visible(text)), { dir: direction(text, "ltr") });
 
-// Lays a text out in lines, each in its own direction. `wrap(words, index)` makes the node for a piece of `stretches[index]`.
+// Lays a text out in lines, each in its own direction.
+// `wrap(words, index, line)` gives the node for a piece of `stretches[index]`.
 function prose(text, stretches = [], wrap = null) {
   const cuts = inUnits(text, stretches.flat());
   const node = element("div", "prose");
@@ -64,7 +65,7 @@ function prose(text, stretches = [], wrap = null) {
       while (cuts[passed] <= at) passed++;
       const until = Math.min(cuts[passed] ?? end, end);
       const piece = visible(text.slice(at, until));
-      line.append(passed % 2 ? wrap(piece, (passed - 1) / 2) : piece);
+      line.append(passed % 2 ? wrap(piece, (passed - 1) / 2, line) : piece);
       at = until;
     }
     node.append(line);

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 SORT_WINDOW = 512
 WORTH_PACKING = 200  # For fewer prompts, laying out the 8-bit weights takes longer than it saves.
 BATCH_SIZE = 64  # A prompt leaves the batch after one pass, so a larger batch gains little.
+MOST_WORD_TOKENS = 384  # A longer text gets no words, as each slot of the cache would grow to its length.
 LATER_TOKENS = 3  # These count towards a word's state, since a model notices a fault only once it has read it.
 
 
@@ -68,8 +69,10 @@ def word_tokens(tokenizer: Any, prompt: Encoded, text: str) -> list[range]:
         range(bisect_right(ends, at + word.start()) - len(ends), bisect_left(starts, at + word.end()) - len(ends))
         for word in re.finditer(r"\S+", text if at >= 0 else "")
     ]
+    if not words or -words[0].start > MOST_WORD_TOKENS:
+        return []
     # In the prompt's own ids, a control token that the text holds is spelt out.
-    return words if words and found.input_ids[words[0].start :] == prompt.ids[words[0].start :] else []
+    return words if found.input_ids[words[0].start :] == prompt.ids[words[0].start :] else []
 
 
 def _keep_states(probes: list[_Probe], states: torch.Tensor) -> None:
