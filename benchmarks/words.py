@@ -5,7 +5,6 @@ sources. Reading those takes over an hour on two cores, and resumes.
 """
 
 import os
-import re
 import sys
 import uuid
 from dataclasses import replace
@@ -15,7 +14,7 @@ import numpy as np
 from fairsay.checkers.replies import vectors
 from fairsay.checkers.spans.items import spans_of
 from fairsay.checking.cached import Evaluator
-from fairsay.core.vocabulary import UNSUPPORTED, WORD_WEIGHTS, WORDS
+from fairsay.core.vocabulary import UNSUPPORTED, WORD, WORD_WEIGHTS, WORDS
 from fairsay.files.layout import Layout
 from fairsay.plan.catalogue import DATA
 from fairsay.plan.named import model_finder
@@ -37,7 +36,7 @@ def labelled_sentences():
     for answer in read_corpus("ragtruth", Layout(), RunOptions(), Workspace.open()).items:
         for place, sentence in spans_of(answer, "sentence"):
             marks = [(mark["start"] - place["start"], mark["end"] - place["start"]) for mark in answer.marked]
-            words = re.finditer(r"\S+", sentence.text)
+            words = WORD.finditer(sentence.text)
             yield sentence, [any(start < word.end() and word.start() < end for start, end in marks) for word in words]
 
 

@@ -170,9 +170,11 @@ def _spans(parts: Sequence[_Part], columns: Sequence[str], has_words: bool) -> I
         where = {} if text.turn is None else {"turn": text.turn}
         cause = {"error": judgement.error} if judgement.error and judgement.verdict is None else {}
         given = text.given[place["start"] : place["end"]]
-        marked = judgement._replace(marks=in_given_text(judgement.marks or [], item.text, given))
-        words = {"words": marks_at(place, marked)} if has_words else {}
-        yield {**where, **place, "text": given} | {name: fields[name] for name in names} | words | cause
+        span = {**where, **place, "text": given} | {name: fields[name] for name in names}
+        if has_words:
+            marks = in_given_text(judgement.marks or [], item.text, given)
+            span["words"] = marks_at(place, judgement._replace(marks=marks))
+        yield span | cause
 
 
 def _fields(judgement: Judgement, second_opinion: Judgement | None) -> Result:

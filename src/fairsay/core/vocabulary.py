@@ -1,5 +1,6 @@
 """The types that every layer shares: items, requests, replies and their outcomes."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -26,6 +27,7 @@ UNSUPPORTED = "unsupported"  # The reason for which a text is checked against it
 ONE_SCORE = "unacceptable"  # Names the score of a checker that has no reasons.
 # Two sections of a prompt for features that the model does not see: a text in it, and a head that scores its words.
 WORDS, WORD_WEIGHTS = "words", "word weights"
+WORD = re.compile(r"\S+")  # Those who score words and those who mark them must count them alike.
 FEWEST = 10  # A fit needs this many clusters of each label.
 STANCE = "retrieval+stance"
 ENTAILED = "doc-entailment"
@@ -121,10 +123,14 @@ class Request:
         return int(self.key[:8], 16)
 
     @property
+    def turns(self) -> list[Message]:
+        """The messages that the model is shown."""
+        return [message for message in self.messages if message["role"] not in (WORDS, WORD_WEIGHTS)]
+
+    @property
     def characters(self) -> int:
         """The length of its prompt."""
-        shown = (message["content"] for message in self.messages if message["role"] not in (WORDS, WORD_WEIGHTS))
-        return sum(map(len, shown)) + len(self.prefill)
+        return sum(len(turn["content"]) for turn in self.turns) + len(self.prefill)
 
 
 class Choice(TypedDict):

@@ -5,7 +5,7 @@ from typing import Any
 
 from fairsay.core.cleaning import clean
 from fairsay.core.errors import UsageError
-from fairsay.core.vocabulary import Mark
+from fairsay.core.vocabulary import WORD, Mark
 from fairsay.files.notation import parsed
 from fairsay.files.sheet import as_text
 
@@ -48,7 +48,7 @@ def in_given_text(marks: list[Mark], cleaned: str, given: str) -> list[Mark]:
     """Move marks of whole words from a cleaned text to the same words as they were given."""
     if not marks:
         return []
-    pairs = list(zip(re.finditer(r"\S+", cleaned), re.finditer(r"[^\s\ufeff]\S*", given), strict=False))
+    pairs = list(zip(WORD.finditer(cleaned), re.finditer(r"[^\s\ufeff]\S*", given), strict=False))
     starts = {one.start(): other.start() for one, other in pairs}
     ends = {one.end(): other.end() for one, other in pairs}
     return [Mark(start=starts.get(mark["start"], 0), end=ends.get(mark["end"], len(given))) for mark in marks]

@@ -1,7 +1,6 @@
 """Heads that are fitted on labelled items: a logistic regression over a model's features, or over other checkers."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Literal, Self
@@ -19,7 +18,7 @@ from fairsay.core.errors import UsageError
 from fairsay.core.folding import folded
 from fairsay.core.hashing import digest
 from fairsay.core.languages import unread
-from fairsay.core.vocabulary import UNSUPPORTED, Mark
+from fairsay.core.vocabulary import UNSUPPORTED, WORD, Mark
 
 SUREST = 1e-3  # A member's score that is nearer to 0 or 1 than this says no more.
 WORD_THRESHOLD = 0.2  # The best threshold for F1 is half of the F1 that can be reached, which is near 0.4.
@@ -160,7 +159,7 @@ class PanelHead(FittedHead, OneScoreHead):
 
 def marked_words(text: str, chances: Sequence[float]) -> list[Mark] | None:
     """Mark each run of words that are likely enough to be at fault, or else the likeliest word."""
-    words = list(re.finditer(r"\S+", text))
+    words = list(WORD.finditer(text))
     if len(words) != len(chances):
         return None
     least = min(WORD_THRESHOLD, max(chances))

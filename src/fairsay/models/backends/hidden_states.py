@@ -4,7 +4,6 @@ A prompt may also ask for the state of each word of a text in it, or for each wo
 """
 
 import logging
-import re
 import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
@@ -17,7 +16,7 @@ from more_itertools import chunked, spy
 from fairsay.checkers.replies import vectors
 from fairsay.core.backend import OnReply
 from fairsay.core.model import Model
-from fairsay.core.vocabulary import WORD_WEIGHTS, WORDS, Reply, Request
+from fairsay.core.vocabulary import WORD, WORD_WEIGHTS, WORDS, Reply, Request
 from fairsay.models import loading
 from fairsay.models.chat import Chat, Encoded
 from fairsay.models.engine import int8, linear, packed
@@ -41,8 +40,7 @@ class _Probe(Generation):
     """A prompt that keeps the network's outputs from its first word on, and generates nothing."""
 
     def __init__(self, request: Request, chat: Chat) -> None:
-        turns = [turn for turn in request.messages if turn["role"] not in (WORDS, WORD_WEIGHTS)]
-        prompt = chat.encode(replace(request, messages=turns))
+        prompt = chat.encode(replace(request, messages=request.turns))
         super().__init__(replace(prompt, request=request, max_tokens=1), set(), lambda _: False)
         self._sections = {turn["role"]: turn["content"] for turn in request.messages}
         self.words = word_tokens(chat.tokenizer, prompt, self._sections[WORDS]) if WORDS in self._sections else []
@@ -67,7 +65,7 @@ def word_tokens(tokenizer: Any, prompt: Encoded, text: str) -> list[range]:
     starts, ends = zip(*found.offset_mapping, strict=True)
     words = [
         range(bisect_right(ends, at + word.start()) - len(ends), bisect_left(starts, at + word.end()) - len(ends))
-        for word in re.finditer(r"\S+", text if at >= 0 else "")
+        for word in WORD.finditer(text if at >= 0 else "")
     ]
     if not words or -words[0].start > MOST_WORD_TOKENS:
         return []
