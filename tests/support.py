@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 
 from fairsay.checkers.strategies.packs import BUILT_IN
+from fairsay.core.folding import folded
 from tests.endpoint import prompt
 
 ROOT = Path(__file__).parent.parent
@@ -91,7 +92,7 @@ def recorded_rows():
 
 def replay():
     """Answers the built-in prompts with what GPT-3.5 answered to the authors'."""
-    replies = {(row["strategy"], row["claim"]): row["replies"] for row in recorded_rows()}
+    replies = {(row["strategy"], folded(row["claim"])): row["replies"] for row in recorded_rows()}
     second = {
         f"Someone said: {claim}\n{steps[0].strip()}\nYes/no question: Is it fair to say that?": steps[1]
         for (_, claim), steps in replies.items()

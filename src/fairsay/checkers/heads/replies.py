@@ -7,6 +7,7 @@ from fairsay.checkers.heads.head import Head
 from fairsay.checkers.judgement import Evidence, Judgement
 from fairsay.checkers.replies.parsers import PARSERS, probability
 from fairsay.core import providers
+from fairsay.core.folding import folded
 from fairsay.core.vocabulary import AnswerForm, NliForm, Verdict
 
 NARROWED = "source narrowed"  # Stands among an NLI model's probabilities, if it read only some of the source.
@@ -25,7 +26,7 @@ class LanguageModelHead(Head):
 
     def judge(self, evidence: Evidence, parser: str) -> Judgement:
         """Parse the reply, and take the score from the logprobs of the word that decided it."""
-        reading = PARSERS[parser](evidence.reply, self.answer, evidence.item_texts)
+        reading = PARSERS[parser](evidence.reply, self.answer, list(map(folded, evidence.item_texts)))
         if reading.outcome == "unparsed" and providers.ending(evidence.finish_reason) == "length":
             return Judgement("truncated")
         score = probability(evidence.reply, reading, json.loads(evidence.logprobs or "[]"))

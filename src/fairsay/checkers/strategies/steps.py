@@ -22,6 +22,7 @@ CLASSIFIER = "classifier"
 FEATURES = "features"
 ANSWER = "answer"  # A model writes the text itself. Only an audit has this stage.
 STAGES = (RETRIEVAL, FEATURES, *GENERATION, ENTAILMENT, CLASSIFIER)
+_READ_AS_GIVEN = (CLASSIFIER, ANSWER)  # Another maker's classifier and an audited model are measured as they are.
 _JUDGED = ("text", "context", "question", "background")
 
 
@@ -69,7 +70,7 @@ class Step:
         """Build this step's call for an item, from its replies so far. None where there is nothing to ask."""
         if self.kind == "document" and not partial_trace["document"]:
             return None  # An empty source supports nothing, and a model would pass the text all the same.
-        if self.stage == FEATURES:  # A head was fitted on plain letters, and would pass the same words in others.
+        if self.stage not in _READ_AS_GIVEN:  # A model would pass the same words in other letters.
             partial_trace = {**partial_trace, **{name: folded(partial_trace[name] or "") for name in _JUDGED}}
         background = background_of(partial_trace, with_question=self.stage == FEATURES and not self.reads_source)
 
