@@ -1,41 +1,31 @@
 """`train`: heads over a model's features or a fine-tuned encoder, fitted on labels or on a teacher's verdicts."""
 
-import logging
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from fairsay.checkers.checker import Checker
 from fairsay.checkers.decision import ALL
-from fairsay.checkers.judge import judge_with_each
-from fairsay.checkers.strategies.steps import FEATURES
 from fairsay.checking.cached import Evaluate, Evaluator
 from fairsay.core.errors import UsageError
 from fairsay.core.languages import languages_of
-from fairsay.core.vocabulary import FEWEST, UNSUPPORTED, Item
+from fairsay.core.vocabulary import FEWEST, UNSUPPORTED
 from fairsay.core.words import counted
 from fairsay.plan.corpora import find_corpora
-from fairsay.plan.features import encoder_to_tune, feature_checkers, source_checkers
+from fairsay.plan.features import encoder_to_tune, feature_checkers
 from fairsay.plan.named import checker_file, named_checkers, starting_point
 from fairsay.plan.options import RunOptions
 from fairsay.plan.thresholds import chosen_thresholds, require_reasons
 from fairsay.store.checker_file import CheckerFile
 from fairsay.store.checker_folder import FineTuned
-from fairsay.store.checker_records import CheckerRecord
 from fairsay.store.workspace import Workspace
-from fairsay.training import fitting, harmless
+from fairsay.training import fitting, harmless, heads
 from fairsay.training.corpora import is_file, read_corpus, read_unlabelled
-from fairsay.training.features import vectors_of
-from fairsay.training.fitting import Example, Trained
+from fairsay.training.fitting import Trained
 from fairsay.training.labelled import Pool
-from fairsay.training.reasons import Lessons, lessons_of, own_labels, units_of
-from fairsay.training.regression import Floats
+from fairsay.training.reasons import Lessons, lessons_of, units_of
 from fairsay.training.teacher import as_agreement, labelled_by
 from fairsay.training.thresholds import Target
 from fairsay.training.train_from import from_file, from_folder
-
-log = logging.getLogger(__name__)
 
 LONGEST_TEXT = 20_000  # In fine-tuning, all windows of a text are in memory at once.
 
@@ -59,12 +49,7 @@ class Method(NamedTuple):
 def train(options: RunOptions, target: Target, out: Path, method: Method, evaluate: Evaluate) -> Trained:
     """Fit a checker on the corpora's training items, write its file or its folder, and try it for bias."""
     _refuse_clashes(options, target, method)
-    start = starting_point(method.start) if method.start else None
-    if method.start and not start:
-        raise UsageError(
-            f"--from takes guard, quick, or a checker that `train` fitted on an hf: model, by its file or its folder. "
-            f"{method.start} has no weights to start from. Leave --from out, or fit it a threshold with `calibrate`."
-        )
+    start = _start(method.start) if method.start else None
     fitting.require_places(options, out, method.teacher, method.start, is_folder=method.writes_folder)
     target = replace(target, threshold=chosen_thresholds(options).get(ALL))
     sources = find_corpora(options.corpora, options)
@@ -100,9 +85,9 @@ def train(options: RunOptions, target: Target, out: Path, method: Method, evalua
         targets = target.by_reason(labels, chosen_thresholds(options))
         folder, trained = fine_tune(labels, scores, pool, model, method.epochs, targets, workspace)
     elif by_reason:
-        trained = _by_reason(pool, checkers, options, target, workspace, run)
+        trained = heads.by_reason(pool, checkers, options, target, workspace, run)
     else:
-        trained = _one_score(pool, checkers, target, run)
+        trained = heads.one_score(pool, checkers, target, run)
     name = out.resolve().name if method.writes_folder else out.stem
     trained = as_agreement(trained, teachers).model_copy(update={"name": name, "by": unit})
     if isinstance(trained, CheckerFile):
@@ -131,6 +116,15 @@ def _refuse_clashes(options: RunOptions, target: Target, method: Method) -> None
         raise UsageError("--fine-tune trains every layer and needs no prompt. Leave --layer and --prompts out.")
 
 
+def _start(name: str) -> CheckerFile | FineTuned:
+    if start := starting_point(name):
+        return start
+    raise UsageError(
+        "--from takes guard, quick, or a checker that `train` fitted on an hf: model, by its file or its folder. "
+        f"{name} has no weights to start from. Leave --from out, or fit it a threshold with `calibrate`."
+    )
+
+
 def _unit(pool: Pool, options: RunOptions) -> str | None:
     """Return what the checker splits a text into: what its labels are of, or else what the user calls the rows."""
     unit = units_of(pool)["by"]
@@ -155,73 +149,3 @@ def _for_an_encoder(pool: Pool, options: RunOptions, *, by_reason: bool) -> Less
     lessons = lessons_of(pool)
     require_reasons(options, list(lessons))
     return lessons
-
-
-def _one_score(pool: Pool, checkers: list[Checker], target: Target, run: Evaluator) -> CheckerFile:
-    items = [row.item for row in pool.rows]
-    features: Sequence[fitting.Features | None]
-    mentions: list[Floats] = []
-    if checkers[0].chain[-1].stage == FEATURES:
-        faults = {reason for item in items if item.gold == "unacceptable" for reason in own_labels(item)}
-        wanted = [(next(c for c in checkers if c.kind == item.kind), item) for item in items]
-        features, mentions = _with_harmless(wanted, checkers[0], faults, run)
-    elif len({item.kind for item in items}) == 1:
-        checkers = [checker for checker in checkers if checker.kind == items[0].kind]
-        features = _signals(items, checkers, run)
-    else:
-        raise UsageError("A head over an endpoint's logprobs takes claims or pairs, but these items are of both kinds.")
-    records = list(map(CheckerRecord.of, checkers))
-    return fitting.one_score_file(pool, features, target, records, with_curves=True, mentions=mentions)
-
-
-def _by_reason(
-    pool: Pool, checkers: list[Checker], options: RunOptions, target: Target, workspace: Workspace, run: Evaluator
-) -> CheckerFile:
-    examples, mentions, checkers = _reason_examples(pool, checkers, options, workspace, run)
-    records = list(map(CheckerRecord.of, checkers))
-    file = fitting.by_reason_file(pool, examples, mentions, target, chosen_thresholds(options), records)
-    return file.model_copy(update={"whole_answers": units_of(pool)["whole_answers"]})
-
-
-def _reason_examples(
-    pool: Pool, checkers: list[Checker], options: RunOptions, workspace: Workspace, run: Evaluator
-) -> tuple[dict[str, list[Example]], list[Floats], list[Checker]]:
-    """Return the examples of each reason, any harmless ones, and the checkers that give their features."""
-    if checkers[0].chain[-1].stage != FEATURES:
-        raise UsageError(f"Heads for reasons and for sources need an hf: model, which {checkers[0].model} is not.")
-    lessons = lessons_of(pool)
-    require_reasons(options, list(lessons))
-    readers = {checker.kind: checker for checker in checkers}
-    if any(row.item.document for row in pool.rows):
-        readers["document"], support = source_checkers(checkers[0], options, workspace)
-        checkers = [*readers.values(), support]
-    wanted = [
-        (checkers[-1] if reason == UNSUPPORTED else readers[row.item.kind], row.item)
-        for reason, taught in lessons.items()
-        for row, _ in taught
-    ]
-    vectors, mentions = _with_harmless(wanted, readers["claim"], lessons, run)
-    found = iter(vectors)
-    examples = {
-        reason: [Example(row, vector, label) for row, label in taught if (vector := next(found)) is not None]
-        for reason, taught in lessons.items()
-    }
-    if lost := len(wanted) - sum(map(len, examples.values())):
-        log.warning("The fit leaves out %s for whose text the model gave no features.", counted(lost, "label"))
-    return examples, mentions, checkers
-
-
-def _with_harmless(
-    wanted: Sequence[tuple[Checker, Item]], of_claims: Checker, reasons: Iterable[str], run: Evaluator
-) -> tuple[list[Floats | None], list[Floats]]:
-    """Return the wanted features and, if a reason is hate or abuse, those of harmless sentences that name groups."""
-    mentions = harmless.examples() if any(map(harmless.is_abuse, reasons)) else []
-    found = vectors_of([*wanted, *((of_claims, item) for item in mentions)], run)
-    return found[: len(wanted)], [vector for vector in found[len(wanted) :] if vector is not None]
-
-
-def _signals(items: Sequence[Item], checkers: list[Checker], run: Evaluator) -> list[dict[str, float] | None]:
-    answers = run(items, checkers, judge_with_each(checkers, items))
-    if all(answer["robust"].score is None for of_item in answers for answer in of_item):
-        log.warning("%s gives no logprobs, so the only features are its two answers.", checkers[0].model)
-    return [fitting.signals_of([checker.id for checker in checkers], of_item) for of_item in answers]
