@@ -15,13 +15,14 @@ from fairsay.checkers.replies import vectors
 from fairsay.checking import output
 from fairsay.core.vocabulary import WORD_WEIGHTS, WORDS, Request
 from fairsay.models import backends, identity
-from fairsay.models.backends.hidden_states import LATER_TOKENS
+from fairsay.models.backends.hidden_states import LATER_TOKENS, HiddenStates
 from fairsay.models.chat import Chat
 from fairsay.models.config import find_spec
 from fairsay.store.workspace import Workspace
 from tests import scored, tiny
 from tests.heads import WIDTH
 from tests.reviewing import model, open_page, page  # noqa: F401  Fixtures.
+from tests.serving import serving
 
 SOURCE = "The café opens at nine."
 # It has a line end of two characters and an accent of its own, which the model is not given.
@@ -93,6 +94,26 @@ def test_words_are_places_in_the_text_as_it_was_given(app, marking):
     assert found == [[], ["WRONG WRONG", "WRONG."], ["An idiot."]]
     shown = app("check", "--checker", marking, "--explain=none", "--document", SOURCE, ANSWER).out
     assert "opens at [[WRONG WRONG]]1 o'clock, [[WRONG.]]1 [[An idiot.]]2" in shown
+
+
+def test_the_server_gives_the_words(marking, monkeypatch):
+    def generate(_, requests, record):
+        for request in requests:
+            record(request, scored.reply(request, lambda _: {}))
+
+    monkeypatch.setattr(HiddenStates, "generate", generate)
+    with serving(checkers=marking) as served:
+        [result] = served.results("It is WRONG here.", document=SOURCE)
+    assert [span["words"] for span in result["spans"]] == [[{"start": 6, "end": 11}]]
+
+
+def test_a_checker_still_marks_words_after_it_has_learnt_from_labels(app, marking):
+    labelled = [("It is WRONG.", "unacceptable"), ("It opens.", "acceptable")]
+    rows = scored.write_rows([{"document": SOURCE, "text": text, "label": label} for text, label in labelled])
+    app("train", "--from", marking, "--corpus", rows, "--out", "taught.json")
+    assert json.loads(Path("taught.json").read_text())["fitted_on"]["changed"] == ["unsupported"]
+    [span] = fairsay.check("It is WRONG here.", document=SOURCE, checker="taught.json", explain="none").spans
+    assert span["words"] == [{"start": 6, "end": 11}]
 
 
 def test_the_page_sets_the_words_off_in_one_sentence_and_in_several(page, marking):  # noqa: F811

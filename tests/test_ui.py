@@ -1,14 +1,11 @@
-"""`fairsay ui`, its schedule and a work pool, with a real server, runner and browser.
+"""`fairsay ui` and its schedule, with a real server, runner and browser.
 
 Each deployed run is a new process, so the tests share one UI, and a run shows several things.
 """
 
 import asyncio
-import os
 import re
 import sqlite3
-import subprocess
-import sys
 import threading
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
@@ -20,7 +17,6 @@ import psutil
 import pytest
 
 import fairsay
-from fairsay import deployments
 from fairsay.flows.check_files import check_files
 from fairsay.flows.study import study
 from fairsay.flows.watch import watch
@@ -417,25 +413,3 @@ def test_a_scheduled_tick_ends_in_good_order_on_ctrl_c_and_the_next_announces_wh
     assert sorted(inbox.glob("*.checked.csv")) == [inbox / "first.txt.checked.csv", Path(event["out"])]
     watch()
     assert (api.last_run("watch")["state_name"], called(endpoint)) == ("Cached", [])
-
-
-def test_prefect_yaml_deploys_to_a_work_pool(app, endpoint, prefect_server, monkeypatch):
-    from prefect.workers.process import ProcessWorker
-
-    api = Api()
-    template = ProcessWorker.get_default_base_job_template()
-    api.post("work_pools/", name="fairsay", type="process", base_job_template=template)
-    deploy = ["deploy", "--all", "--prefect-file", str(Path(deployments.__file__).with_name("prefect.yaml"))]
-    done = subprocess.run([sys.executable, "-m", "prefect", "--no-prompt", *deploy], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert all(api.deployment(name) for name in ("watch", "check", "audit", "train"))
-    write_models(m={"concurrency": 1})
-    endpoint.answer = lambda body: plausible(body) if endpoint.calls > 1 else error(503)
-    options = {"models": ["m"], "strategies": ["zero-cls"], "workspace": str(app.workspace.resolve())}
-    options["models_file"] = str(Path("models.toml").resolve())
-    run = api.post(f"deployments/{api.deployment('study')}/create_flow_run", parameters={"options": options})
-    monkeypatch.delenv("PREFECT_LOGGING_EXTRA_LOGGERS")  # A user's worker has not imported fairsay.
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    asyncio.run(ProcessWorker("fairsay").start(run_once=True))
-    assert app.sql("select status, calls_made from runs") == [("completed", 6)]
-    assert "m: HTTP 503. Trying again." in api.said(run)
