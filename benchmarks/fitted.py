@@ -1,4 +1,4 @@
-"""`quick` on the test sets: `python -m benchmarks.fitted WORKSPACE` prints its tables in docs/checkers.md.
+"""`quick` on the test sets: `python -m benchmarks.fitted WORKSPACE` prints its tables in the manual.
 
 It fits a head for each corpus, and `quick`'s recipe with each corpus left out. The features take about two hours on
 two cores. They are cached in the workspace, and the heads are kept in its folder `heads/`.

@@ -1,4 +1,4 @@
-"""`guard` on test items: `python -m benchmarks.guard WORKSPACE [TABLE…]` prints its tables in docs/checkers.md.
+"""`guard` on test items: `python -m benchmarks.guard WORKSPACE [TABLE…]` prints its tables in the manual.
 
 The features are cached in the workspace. `left_out` also needs those of the training items, and keeps its heads in its
 folder `heads/`. `band` is no table: it rewrites the band for review in data/guard.json.

@@ -1,4 +1,4 @@
-"""Checkers on long texts, for docs/checkers.md: `python -m benchmarks.long_texts WORKSPACE [TABLE…]`."""
+"""Checkers on long texts, for docs/long-text.md: `python -m benchmarks.long_texts WORKSPACE [TABLE…]`."""
 
 import os
 import sys
