@@ -59,6 +59,7 @@ def test_a_styled_letter_nearby_does_not_change_a_number(notation):
     [
         "Café crème, naïve, 5 m², ½ cup… “so”",
         "\u041e\u043d\u0430 \u0441 \u043d\u0438\u043c \u0432 Google",
+        "Он вчера пришёл домой с новым iPhoneом",  # noqa: RUF001
         "TNF-\u03b1 and 5 \u03bcg",
         "你好\uff0c世界\uff01",
         "1º de maio",
