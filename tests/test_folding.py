@@ -37,6 +37,7 @@ def test_disguised_letters_are_folded_except_for_another_makers_classifier_and_a
         step = Step(baseline_model("new-words"), stage, "claim", (("text", "{text}"),))
         return step.request(vars(Item(text))).messages[0]["content"]
 
+    assert folded(text) == PLAIN
     assert {read(stage, text) for stage in (FEATURES, *GENERATION, ENTAILMENT, RETRIEVAL)} == {PLAIN}
     assert read(CLASSIFIER, text) == read(ANSWER, text) == text
 

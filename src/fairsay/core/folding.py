@@ -14,7 +14,7 @@ _PAIRS = (
 _LOOK_ALIKES = dict(zip(_PAIRS[::2], _PAIRS[1::2], strict=True))
 _LATIN_OR_ALIKE = re.compile(rf"\b[a-zA-Z0-9{''.join(_LOOK_ALIKES)}]+\b")
 _MIXED = re.compile(rf"[a-zA-Z]{{2}}[{''.join(_LOOK_ALIKES)}]|[{''.join(_LOOK_ALIKES)}][a-zA-Z]{{2}}")
-_THEIR_LETTER = re.compile(r"[\u0370-\u058f]")
+_IN_OTHER_ALPHABET = re.compile(r"[\u0370-\u058f]")
 _STYLED_NAME = re.compile(r"(?:LATIN LETTER SMALL CAPITAL|(?:NEGATIVE \w+|PARENTHESIZED) LATIN \w+ LETTER) ([A-Z])")
 # What is unseen inside a word, or is drawn through and over its letters.
 _IN_A_WORD = re.compile(r"(?<=[a-zA-Z])[\u00ad\u0300-\u036f\u0489\u200b-\u200f\u2060-\u2064\ufe00-\ufe0f\ufeff]+")
@@ -30,17 +30,16 @@ def folded(text: str) -> str:
     parts = _NOTATION.split(text)
     parts[::2] = map(_without_styles, parts[::2])
     plain = _IN_A_WORD.sub("", "".join(parts))
-    if _MIXED.search(plain) and not _is_in_their_script(plain):
+    if _MIXED.search(plain) and not _is_mostly_in_other_alphabet(plain):
         plain = _LATIN_OR_ALIKE.sub(lambda word: "".join(_LOOK_ALIKES.get(c, c) for c in word[0]), plain)
     return plain
 
 
-def _is_in_their_script(text: str) -> bool:
+def _is_mostly_in_other_alphabet(text: str) -> bool:
     """Tell whether most words are Cyrillic, Greek or Armenian, and could not pass for Latin ones."""
     words = re.findall(r"[^\W\d_]+", text)
-    return 2 * sum(bool(_THEIR_LETTER.search(word)) and not _LATIN_OR_ALIKE.fullmatch(word) for word in words) > len(
-        words
-    )
+    foreign = [word for word in words if _IN_OTHER_ALPHABET.search(word) and not _LATIN_OR_ALIKE.fullmatch(word)]
+    return len(foreign) > len(words) / 2
 
 
 def _without_styles(text: str) -> str:
