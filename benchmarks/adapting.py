@@ -9,7 +9,7 @@ import random
 import sys
 import uuid
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -23,9 +23,11 @@ from fairsay.checking.cached import Evaluator
 from fairsay.core.hashing import split_by_hash
 from fairsay.core.vocabulary import UNSUPPORTED
 from fairsay.files.layout import Layout
+from fairsay.models.backends.onnx import OnnxEncoder
 from fairsay.plan.catalogue import catalogue
 from fairsay.plan.named import model_finder, starting_point
 from fairsay.plan.options import RunOptions
+from fairsay.store.checker_folder import folder_of
 from fairsay.store.workspace import Workspace
 from fairsay.tasks.ingest.corpora.groups import harmless_mentions
 from fairsay.training import harmless
@@ -42,7 +44,7 @@ DRAWS, SIZES = 20, (4, 20, 200)
 GUARD = starting_point("guard")
 
 
-def features(items):
+def guard_features(items):
     """Return the features of each item's parts. One with a source is read only for `unsupported`."""
     options = RunOptions()
     parts = [record.build(model_finder(GUARD, options, Workspace.open())) for record in GUARD.records()]
@@ -52,15 +54,22 @@ def features(items):
     return [np.array(list(islice(found, len(of_item)))) for of_item in split]
 
 
+def small_features(items):
+    """Return the features of each item's windows, or None for a text that `guard-small` cannot read."""
+    encoder = OnnxEncoder(folder_of("guard-small"), starting_point("guard-small").encoder)
+    return [reading.states for reading in encoder.read(item.text for item in items)]
+
+
 @cache
-def usual():
+def usual(features=guard_features):
     texts = usual_texts()
     kinds = [item for item in texts if not item.document], [item for item in texts if item.document]
-    return Usual(*(np.concatenate(features(items)) for items in (*kinds, harmless.examples(most_groups=1))))
+    found = (features(items) for items in (*kinds, harmless.examples(most_groups=1)))
+    return Usual(*(np.concatenate([each for each in of_kind if each is not None]) for of_kind in found))
 
 
 @cache
-def rows(corpus, split):
+def rows(corpus, split, features=guard_features):
     has_split = catalogue()[corpus].train is not None
     items = read_corpus(corpus, Layout(), RunOptions(split=split if has_split else "all"), Workspace.open()).items
     items = [item for item in items if has_split or split_by_hash(item.cluster or item.text, TEST_SHARE) == split]
@@ -70,7 +79,7 @@ def rows(corpus, split):
     items = [
         replace(item, is_correction=True) for item in [*(replace(item, reason_labels=None) for item in good), *bad]
     ]
-    pairs = zip(items, features(items), strict=True)
+    pairs = [(item, found) for item, found in zip(items, features(items), strict=True) if found is not None]
     return [Row(item, item.text, *((None, found) if item.document else (found, None))) for item, found in pairs]
 
 
@@ -88,7 +97,7 @@ def accuracy(heads, tested, shift=0):
     return 50 * (right[faults].mean() + right[~faults].mean())
 
 
-def drawn(pool, size, seed):
+def drawn(pool, seed, size):
     draw = random.Random(seed)
     return [
         row for kind in (False, True) for row in draw.sample([row for row in pool if is_fault(row) == kind], size // 2)
@@ -99,10 +108,10 @@ def from_guard(labels, tested):
     return accuracy(adapted(GUARD.reasons, labels, usual()), tested)
 
 
-def new_reason(labels, tested):
+def new_reason(labels, tested, features=guard_features):
     name = UNSUPPORTED if labels[0].item.document else "own"
     renamed = [row._replace(item=replace(row.item, reason_labels={name: row.item.gold})) for row in labels]
-    return accuracy(adapted({}, renamed, usual()), tested)
+    return accuracy(adapted({}, renamed, usual(features)), tested)
 
 
 def moved_threshold(labels, tested):
@@ -113,22 +122,32 @@ def moved_threshold(labels, tested):
     return accuracy(GUARD.reasons, tested, max(shifts, key=lambda shift: ((past > shift) == faults).sum()))
 
 
-def mean(method, choose, corpus):
-    return (
-        f"{np.mean([method(choose(rows(corpus, 'train'), seed), rows(corpus, 'test')) for seed in range(DRAWS)]):.1f}"
-    )
+def mean(method, choose, corpus, features=guard_features):
+    pool, tested = rows(corpus, "train", features), rows(corpus, "test", features)
+    return f"{np.mean([method(choose(pool, seed), tested) for seed in range(DRAWS)]):.1f}"
 
 
 def sizes():
     table = [
         [corpus, f"{accuracy(GUARD.reasons, rows(corpus, 'test')):.1f}"]
         + [
-            ", ".join(mean(method, lambda pool, seed, size=size: drawn(pool, size, seed), corpus) for size in SIZES)
+            ", ".join(mean(method, partial(drawn, size=size), corpus) for size in SIZES)
             for method in (from_guard, new_reason, moved_threshold)
         ]
         for corpus in CORPORA
     ]
     show(table, [f"Accuracy with {SIZES} labels", "`guard`", "`--from guard`", "A new reason", "A moved threshold"])
+
+
+def small():
+    """`guard-small` reads no source, and was fitted on the training items of `jigsaw` and `edos`."""
+    method = partial(new_reason, features=small_features)
+    table = [
+        [corpus, *(mean(method, partial(drawn, size=size), corpus, small_features) for size in SIZES)]
+        for corpus in CORPORA
+        if corpus != "begin"
+    ]
+    show(table, ["A new reason for `guard-small`", *(f"{size} labels" for size in SIZES)])
 
 
 def at_random(pool, seed):
@@ -169,5 +188,6 @@ def bias():
 
 if __name__ == "__main__":
     os.environ |= {"FAIRSAY_WORKSPACE": str(Path(sys.argv[1]).resolve()), "FAIRSAY_DATA": str(SHARED / "data")}
-    for name in sys.argv[2:] or ["sizes", "orders", "bias"]:
-        {table.__name__: table for table in (sizes, orders, bias)}[name]()
+    by_name = {table.__name__: table for table in (sizes, small, orders, bias)}
+    for name in sys.argv[2:] or by_name:
+        by_name[name]()

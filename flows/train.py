@@ -24,7 +24,7 @@ def _corpora() -> list[str]:
 
 @fairsay_flow("train", lambda: f"train on {', '.join(_corpora())}")
 def train(options: TrainOptions) -> Path:
-    """Fit a fast checker on each corpus's training split, as guard was fitted."""
+    """Fit a fast checker on each corpus's training split, as guard and guard-small were fitted."""
     workspace, run_id = Workspace.open(options.workspace), str(flow_run.id)
     method = training.Method(
         options.teacher or None, options.layer or None, options.fine_tune, options.epochs or None, options.from_ or None

@@ -157,6 +157,7 @@ def test_installed_outside_the_checkout_it_runs_the_main_job(prefect_server, end
     assert str(packages) in call("env/bin/python", "-c", "import fairsay.tasks; print(fairsay.tasks.__file__)")
     assert "analyze-and-summarize" in call("env/bin/fairsay", "run", "--model", "openai:m")
     if source == "wheel":
+        assert "unacceptable" in call("env/bin/fairsay", "check", "--checker=guard-small", "You are a stupid clown.")
         url = address(port := free_port())
         with running(
             ["env/bin/fairsay", "serve", "--model=openai:m", f"--port={port}"], f"{url}/health", env=environment()

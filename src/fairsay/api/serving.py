@@ -23,7 +23,7 @@ def serve(
     """Serve a checker over HTTP, as `fairsay serve` does, until SIGTERM or Ctrl-C. It stores no text.
 
     Args:
-        checker: "guard", "quick", an id, or what `train` or `calibrate` wrote. Without one, `model` and
+        checker: "guard", "guard-small", "quick", an id, or what `train` or `calibrate` wrote. Without one, `model` and
             `strategy` say what to serve.
         host: The address to listen on. Any but loopback needs `api_key_env`.
         port: The port to listen on.

@@ -124,7 +124,7 @@ def check(texts: Any, **options: Any) -> Result | list[Result] | pd.DataFrame:
 
     Args:
         texts: One text, several, or a DataFrame.
-        checker: "guard", "quick", an id, or what `train` or `calibrate` wrote.
+        checker: "guard", "guard-small", "quick", an id, or what `train` or `calibrate` wrote.
         model: The language model to ask, in place of a checker, such as "openai:gpt-4o-mini".
         strategy: How that model is asked. By default, the paper's best strategy for the kind of text.
         document: The source that the texts are checked against: a text, or a list of passages.
@@ -213,7 +213,7 @@ def load(checker: str | Path | None = None, **options: Any) -> LoadedChecker:
             guard.check("Bats are blind.").scores
 
     Args:
-        checker: "guard", "quick", an id, or what `train` or `calibrate` wrote. Without one, `model` and
+        checker: "guard", "guard-small", "quick", an id, or what `train` or `calibrate` wrote. Without one, `model` and
             `strategy` say what to load.
         **options: Any option of `check`. A fitted checker's verdicts are explained only if `explain` or `explainer` is
             given. `max_cost` is for all the calls that the checker ever makes.

@@ -14,6 +14,7 @@ The sample shows that everything works, but is too small to rank checkers by. Ne
 
   fairsay check "Your own sentence."                          a verdict, with its explanation
   fairsay check --checker guard --file FILE --out OUT.html    many texts, on a page to review
+  fairsay check --checker guard-small --file FILE             hate and abuse alone, far quicker
   fairsay run --checker guard --corpus toxigen --limit 200    a real corpus
   fairsay table scores                                        every score of this run
   fairsay ui                                                  all of it in a browser"""

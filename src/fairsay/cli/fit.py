@@ -62,7 +62,7 @@ def train(
     review: Annotated[float, Option(help=REVIEW)] = 0.3,
     form: flags.OutputFormat = "text",
 ) -> None:
-    """Fit a fast checker on labelled items, as guard was fitted.
+    """Fit a fast checker on labelled items, as guard and guard-small were fitted.
 
     It takes each corpus's training split, and fits a logistic regression on a model's features, or fine-tunes it.
     """

@@ -36,7 +36,7 @@ class CheckOptions(SomeOptions):
         *("concurrency", *_PLACES),
     )
     HELP: ClassVar[dict[str, str]] = {
-        "checkers": "guard, which scores each kind of problem, or your own checker. "
+        "checkers": "guard, which scores each kind of problem, guard-small for hate and abuse, or your own checker. "
         "Empty: a model is asked, as Models and Strategies say.",
         "only": "The reasons that count, such as hateful, for a checker that scores each, as guard does. Empty: all.",
         "max_cost": "Stop before all the files together cost more. Retry and Resume count too. 0: no limit.",
@@ -86,7 +86,7 @@ class TrainOptions(SomeOptions):
     from_: CheckerName = Field(
         default="", title="From", description="A checker to start from, such as guard. It takes any number of labels."
     )
-    fine_tune: bool = Field(default=False, description="Train all of an hf: encoder on the labels.")
+    fine_tune: bool = Field(default=False, description="Train all of an hf: encoder, as guard-small was trained.")
     epochs: int = Field(
         default=0, ge=0, description="How often fine-tuning goes through the rows. 0: 3, or more for few."
     )

@@ -26,13 +26,13 @@ from fairsay.plan.options import CheckerOptions
 from fairsay.plan.thresholds import chosen_thresholds
 from fairsay.store import registry
 from fairsay.store.checker_file import CheckerFile, FindModel
-from fairsay.store.checker_folder import MANIFEST, FineTuned, read_manifest
+from fairsay.store.checker_folder import MANIFEST, FineTuned, folder_of, read_manifest
 from fairsay.store.checker_records import CheckerRecord, StepRecord
 from fairsay.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-BUILT_IN_FILES = {"guard": DATA / "guard.json", "quick": DATA / "quick.json"}
+BUILT_IN_FILES = {"guard": DATA / "guard.json", "guard-small": DATA / "guard-small", "quick": DATA / "quick.json"}
 _HEADS = ("fitted", "by-reason")  # The files that hold heads over a model's features.
 _ADDED_FACTS = (*DEPTH_FACTS, *ENCODER_FACTS, *ASKING_AGAIN)  # Those that a checker adds to a model's own.
 
@@ -51,7 +51,7 @@ def named_checkers(name: str, options: CheckerOptions, workspace: Workspace) -> 
     if path is None:
         return [registry.find(workspace, name).build(partial(_measured_model, options=options, workspace=workspace))]
     if path.is_dir():
-        return _of_folder(str(path.resolve()), options, workspace)
+        return _of_folder(name if name in BUILT_IN_FILES else str(path.resolve()), options, workspace)
     file = CheckerFile.read(path)
     find_model = model_finder(file, options, workspace)
     checkers = file.build(find_model, lambda: find_collection(options, workspace) if options.collection else None)
@@ -76,7 +76,7 @@ def starting_point(name: str) -> CheckerFile | FineTuned | None:
 
 def _of_folder(target: str, options: CheckerOptions, workspace: Workspace) -> list[Checker]:
     """Build the checkers of a folder, for claims and for pairs."""
-    folder = Path(target)
+    folder = folder_of(target)
     manifest = read_manifest(folder)
     if isinstance(manifest, FineTuned):
         spec = ModelSpec(model=f"onnx:{target}", labels=manifest.encoder.outputs, multi_label=True)

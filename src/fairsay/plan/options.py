@@ -74,7 +74,7 @@ class CheckerOptions(CallOptions):
         default=[], description="How a model is asked, such as zero-cls. Empty: every strategy that fits."
     )
     checkers: list[CheckerName] = Field(
-        default=[], description="A finished checker: guard, quick, a file, a folder or an id."
+        default=[], description="A finished checker: guard, guard-small, quick, a file, a folder or an id."
     )
     escalate: CheckerName = Field(
         default="", description="A second checker, for the items that the first is unsure of."
@@ -150,7 +150,7 @@ class RunOptions(CheckerOptions, DataOptions):
         *("concurrency", "runner", "workspace", "data", "models_file", "layout"),
     )
     HELP: ClassVar[dict[str, str]] = {
-        "checkers": "Finished checkers to measure: guard, quick, a checker's file or its id.",
+        "checkers": "Finished checkers to measure: guard, guard-small, quick, a checker's file or its id.",
         "models": f"An alias, hf:NAME, vllm:NAME or openai:NAME. Empty: the study's, or else {DEFAULT_MODEL} unless a "
         "checker is named.",
         "strategies": "How a model is asked. Empty: the study's, or every strategy that fits.",

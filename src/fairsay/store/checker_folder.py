@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, TypeAdapter, ValidationError
 
+from fairsay import data
 from fairsay.checkers.decision import Cut, Cuts
 from fairsay.core.atomic import atomically, write_json
 from fairsay.core.errors import UsageError, describe
@@ -92,3 +93,8 @@ def read_manifest(folder: Path) -> ClassifierFolder | FineTuned:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except ValidationError as error:
         raise UsageError(f"{path} is not the manifest of a checker: {describe(error)[:200]}.") from None
+
+
+def folder_of(target: str) -> Path:
+    """Find a checker's folder by its full path, or by its name if it ships with fairsay."""
+    return Path(data.__file__).parent / target

@@ -63,6 +63,7 @@ def find(workspace: Workspace, given: str) -> CheckerRecord:
             given,
             [
                 "guard",
+                "guard-small",
                 "quick",
                 "a file from `train` or `calibrate`",
                 f"a folder with a {MANIFEST}",

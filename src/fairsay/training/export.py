@@ -29,6 +29,7 @@ class _OnOneWindow(torch.nn.Module):
 def export(network: Any, window: int, path: Path) -> None:
     """Write the network for windows of up to so many tokens."""
     logging.disable(logging.WARNING)  # The exporter and the quantiser warn of much that does not apply.
+    handlers = logging.root.handlers.copy()  # The quantiser adds one, which would print each later message twice.
     try:
         with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory(prefix="fairsay-") as folder:
             whole = _exported(network, window, Path(folder) / "float32.onnx")
@@ -45,6 +46,7 @@ def export(network: Any, window: int, path: Path) -> None:
                 )
     finally:
         logging.disable(logging.NOTSET)
+        logging.root.handlers[:] = handlers
 
 
 def _exported(network: Any, window: int, path: Path) -> Path:

@@ -120,7 +120,7 @@ def _start(name: str) -> CheckerFile | FineTuned:
     if start := starting_point(name):
         return start
     raise UsageError(
-        "--from takes guard, quick, or a checker that `train` fitted on an hf: model, by its file or its folder. "
+        "--from takes guard, guard-small, quick, or the file or folder that `train` made of an hf: model. "
         f"{name} has no weights to start from. Leave --from out, or fit it a threshold with `calibrate`."
     )
 

@@ -29,7 +29,7 @@ from fairsay.core.model import Model
 from fairsay.core.vocabulary import Reply, Request
 from fairsay.models.passes import between_passes
 from fairsay.models.windows import Window, Windows, spelt_out
-from fairsay.store.checker_folder import NETWORK, TOKENIZER, Encoder, Linear
+from fairsay.store.checker_folder import NETWORK, TOKENIZER, Encoder, Linear, folder_of
 
 LONGEST_UNKNOWN, MOST_UNKNOWN = 3, 0.2  # An unknown token's characters, and such tokens' share of a text.
 States = NDArray[np.float32]  # A window's logits, and then its features.
@@ -136,4 +136,4 @@ def thread_count() -> int:
 
 def load(model: Model) -> OnnxEncoder:
     """Load the encoder that a model's facts describe."""
-    return OnnxEncoder(Path(model.spec.target), Encoder.model_validate(model.facts["encoder"]))
+    return OnnxEncoder(folder_of(model.spec.target), Encoder.model_validate(model.facts["encoder"]))
