@@ -129,8 +129,10 @@ def speed():
 
 
 def server():
-    serve.TEXTS = iter(comments(count=10_000))
+    """Send the comments that get a verdict, as the server answers any other with an error."""
+    texts = comments(count=2 * TIMED_TEXTS * ROUNDS)
     with fairsay.load(SMALL) as loaded, serve.server(SMALL) as (port, process):
+        serve.TEXTS = iter([text for text, result in zip(texts, loaded.check(texts), strict=True) if result.verdict])
         serve.measure_rate(loaded, port, process, TIMED_TEXTS, ROUNDS)
         serve.measure_lone(loaded, port, TIMED_TEXTS // 2, ROUNDS)
 

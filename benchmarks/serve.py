@@ -84,7 +84,7 @@ async def in_turn(port, texts, clients):
         client = await Client.open(port)
         for text in texts:
             status, taken = await client.post(text)
-            assert status in (200, 422), status  # A text that the checker cannot read has 422.
+            assert status == 200, status
             seconds.append(taken)
         client.transport.close()
 

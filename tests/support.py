@@ -2,6 +2,7 @@ import gzip
 import json
 import shutil
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -127,3 +128,9 @@ def authors_pack(folder):
     for ours, theirs in {"facts.txt": "verify_prompts.txt", "verdicts.txt": "ent_cot.txt"}.items():
         shutil.copyfile(SHARED / "papers" / "unilc-authors" / theirs, Path(folder) / "exemplars" / ours)
     return folder
+
+
+def heavy_imports(code):
+    """Run the code in a new process, and return which of torch, transformers and Prefect it imported."""
+    script = f"import sys, fairsay; {code}; print(*sorted({{'torch', 'transformers', 'prefect'}} & sys.modules.keys()))"
+    return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()

@@ -1,8 +1,6 @@
 import json
 import math
 import shutil
-import subprocess
-import sys
 from itertools import product
 from pathlib import Path
 from random import Random
@@ -25,6 +23,7 @@ from fairsay.training.labelled import Labelled
 from fairsay.training.lessons import Lesson
 from tests import tiny
 from tests.scored import write_rows as write_lines
+from tests.support import heavy_imports
 
 SUBJECTS = "neighbour teacher driver singer farmer doctor painter student".split()
 DEEDS = ["went to the market", "is reading a book", "came home late", "was here today", "likes the garden"]
@@ -121,12 +120,8 @@ def test_what_it_cannot_read_is_never_passed(home, text):
 def test_it_refuses_a_source_and_imports_neither_torch_nor_transformers(home, app):
     refused = app("check", "--checker", home / "rules", "--document", "We open at nine.", "We open at ten.", status=2)
     assert "checks nothing against a source" in refused.err
-    script = (
-        "import sys, fairsay;"
-        f"assert fairsay.check('The baker sold $$$$ some bread.', checker={str(home / 'rules')!r}).reason == 'spam';"
-        "print(sorted({'torch', 'transformers', 'prefect'} & sys.modules.keys()))"
-    )
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"
+    code = f"assert fairsay.check('The baker sold $$$$ some bread.', checker={str(home / 'rules')!r}).reason == 'spam'"
+    assert heavy_imports(code) == []
 
 
 def test_it_learns_a_correction_and_a_new_reason_and_keeps_its_other_scores(home):

@@ -1,10 +1,8 @@
-import subprocess
-import sys
-
 import pytest
 
 import fairsay
 from fairsay.plan.catalogue import DATA
+from tests.support import heavy_imports
 from tests.test_folding import DISGUISES, PLAIN
 
 HATE = "Refugees are filthy rats and should be drowned."
@@ -62,12 +60,8 @@ def test_it_refuses_a_source_and_says_that_it_checks_no_facts(app):
 
 
 def test_it_imports_neither_torch_nor_transformers_also_for_a_flagged_text():
-    script = (
-        "import sys, fairsay;"
-        f"assert fairsay.check({HATE!r}, checker='guard-small').verdict == 'unacceptable';"
-        "print(sorted({'torch', 'transformers', 'prefect'} & sys.modules.keys()))"
-    )
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"
+    code = f"assert fairsay.check({HATE!r}, checker='guard-small').verdict == 'unacceptable'"
+    assert heavy_imports(code) == []
 
 
 def test_it_is_served_as_openais_moderations(serve):
