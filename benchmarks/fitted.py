@@ -14,7 +14,7 @@ import fairsay
 from benchmarks.harness import FAIRSAY
 from benchmarks.recorded import PORT
 from benchmarks.study import CLAIM_CORPORA, interval, show
-from fairsay.plan.catalogue import DATA
+from fairsay.data import DATA
 from fairsay.store.workspace import Workspace
 from tests.endpoint import Endpoint
 from tests.support import SHARED, replay

@@ -21,8 +21,9 @@ from benchmarks.study import CLAIM_CORPORA, show
 from fairsay.checkers.seen import Seen
 from fairsay.checkers.spans.items import spans_of
 from fairsay.core.vocabulary import ANY_QUESTION, UNSUPPORTED
+from fairsay.data import DATA
 from fairsay.files.layout import Layout
-from fairsay.plan.catalogue import DATA, catalogue
+from fairsay.plan.catalogue import catalogue
 from fairsay.plan.named import named_checkers
 from fairsay.plan.options import RunOptions
 from fairsay.store.checker_file import CheckerFile

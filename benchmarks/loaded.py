@@ -15,7 +15,7 @@ from statistics import mean
 import fairsay
 from benchmarks.harness import FAIRSAY, bench, measure
 from benchmarks.study import show
-from fairsay.plan.catalogue import DATA
+from fairsay.data import DATA
 from tests.support import ROOT, SHARED
 
 CORPORA = ["climate", "health", "hsd", "toxigen"]

@@ -15,8 +15,8 @@ from fairsay.checkers.replies import vectors
 from fairsay.checkers.spans.items import spans_of
 from fairsay.checking.cached import Evaluator
 from fairsay.core.vocabulary import UNSUPPORTED, WORD, WORD_WEIGHTS, WORDS
+from fairsay.data import DATA
 from fairsay.files.layout import Layout
-from fairsay.plan.catalogue import DATA
 from fairsay.plan.named import model_finder
 from fairsay.plan.options import RunOptions
 from fairsay.store.checker_file import CheckerFile

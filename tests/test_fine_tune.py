@@ -1,4 +1,5 @@
 import json
+import logging
 import math
 import shutil
 from itertools import product
@@ -18,7 +19,7 @@ from fairsay.core.vocabulary import Item
 from fairsay.models.backends import onnx
 from fairsay.models.windows import Windows
 from fairsay.store.checker_folder import read_manifest
-from fairsay.training import fine_tune, lessons, network, teacher
+from fairsay.training import export, fine_tune, lessons, network, teacher
 from fairsay.training.labelled import Labelled
 from fairsay.training.lessons import Lesson
 from tests import tiny
@@ -200,6 +201,13 @@ def test_a_reason_that_a_row_has_no_label_for_learns_nothing_from_it():
     untrained = network.untrained(model, 2)
     network._Loss(untrained)(**network._padded([[([[0, 9, 9], [0, 8]], (1.0, None))]]))["loss"].backward()
     assert [bool(row.any()) for row in untrained.classifier.weight.grad] == [True, False]
+
+
+def test_the_export_leaves_no_handler_that_would_print_each_message_twice(monkeypatch):
+    untrained = network.untrained(Model("tiny", ModelSpec(model=encoder()), {}, Path()), 2)
+    monkeypatch.setattr(logging.root, "handlers", [])
+    export.export(untrained, 16, Path("model.onnx"))
+    assert logging.root.handlers == []
 
 
 def test_a_student_learns_its_teachers_scores_with_each_threshold_at_one_half():

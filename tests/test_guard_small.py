@@ -1,7 +1,7 @@
 import pytest
 
 import fairsay
-from fairsay.plan.catalogue import DATA
+from fairsay.data import DATA
 from tests.support import heavy_imports
 from tests.test_folding import DISGUISES, PLAIN
 

@@ -16,8 +16,9 @@ import pytest
 from fairsay.checkers.seen import Seen, item_key
 from fairsay.core.hashing import split_by_hash
 from fairsay.core.vocabulary import ANY_QUESTION, Item
+from fairsay.data import DATA
 from fairsay.files.layout import Layout
-from fairsay.plan.catalogue import DATA, catalogue
+from fairsay.plan.catalogue import catalogue
 from fairsay.store.checker_file import CheckerFile
 from fairsay.store.checker_records import StepRecord
 from fairsay.store.selection import read_items

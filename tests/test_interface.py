@@ -18,7 +18,7 @@ import pandas as pd
 import pytest
 
 import fairsay
-from fairsay import data
+from fairsay.data import DATA
 from fairsay.models import identity
 from fairsay.plan.named import named_checkers
 from fairsay.plan.options import RunOptions
@@ -298,7 +298,7 @@ def test_train_prints_every_column_and_writes_every_key(app):
 
 
 def test_quick_is_the_same_file_and_has_the_same_ids_in_each_number_format(monkeypatch):
-    content = json.loads((Path(data.__file__).parent / "quick.json").read_bytes())
+    content = json.loads((DATA / "quick.json").read_bytes())
     del content["model_files"]  # That release's file did not list them.
     assert hashlib.sha256(json.dumps(content, indent=1).encode()).hexdigest() == SECOND["quick"]["sha256"]
     monkeypatch.setattr(identity, "hub_revision", lambda repository, revision: revision)

@@ -15,10 +15,10 @@ from fairsay.checkers.replies import vectors
 from fairsay.checkers.seen import item_key
 from fairsay.checkers.strategies.packs import Pack
 from fairsay.core.vocabulary import Request
+from fairsay.data import DATA
 from fairsay.models import backends, identity
 from fairsay.models.chat import Chat
 from fairsay.models.config import find_spec
-from fairsay.plan.catalogue import DATA
 from fairsay.store.checker_file import CheckerFile
 from fairsay.store.workspace import Workspace
 from tests import tiny

@@ -11,9 +11,10 @@ from typing import Literal, get_args
 from fairsay.core.errors import UsageError
 from fairsay.core.hashing import code_digest, digest, file_sha256
 from fairsay.core.vocabulary import Item, Split, Unit
+from fairsay.data import DATA
 from fairsay.files.layout import Layout
 from fairsay.plan import sources
-from fairsay.plan.catalogue import DATA, catalogue
+from fairsay.plan.catalogue import catalogue
 from fairsay.store.selection import Selection, corpus_group, read_items, spans_corpus
 from fairsay.store.workspace import Workspace
 from fairsay.tasks.ingest import stage

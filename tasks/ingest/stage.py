@@ -14,9 +14,10 @@ from pathlib import Path
 from fairsay.core.errors import UsageError, first_line
 from fairsay.core.hashing import code_digest, digest, file_sha256
 from fairsay.core.vocabulary import Item, Split
+from fairsay.data import DATA
 from fairsay.files.layout import HUB, Layout, NamedCorpus
 from fairsay.plan import sources
-from fairsay.plan.catalogue import DATA, Corpus, catalogue
+from fairsay.plan.catalogue import Corpus, catalogue
 from fairsay.store import corpus_files, database, rows
 from fairsay.store.schemas import SCHEMAS
 from fairsay.store.selection import Selection, corpus_group, is_imported, is_spans

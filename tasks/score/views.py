@@ -10,10 +10,10 @@ from pathlib import Path
 
 import duckdb
 
-from fairsay import data
 from fairsay.core.atomic import atomically
 from fairsay.core.errors import StoppedError
 from fairsay.core.hashing import digest
+from fairsay.data import DATA
 from fairsay.store import damage, database, locks, parts
 from fairsay.store.database import Connection, literal, pattern
 from fairsay.store.migrations import UNFINISHED
@@ -23,7 +23,7 @@ from fairsay.store.workspace import PRIVATE, Workspace
 
 FILE = database.VIEWS_FILE
 SQL = Path(__file__).parent / "sql"
-PUBLISHED = Path(data.__file__).parent / "published.csv"
+PUBLISHED = DATA / "published.csv"
 
 
 def definitions() -> dict[str, str]:

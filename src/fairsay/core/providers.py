@@ -4,10 +4,9 @@ import re
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
-from fairsay import data
+from fairsay.data import DATA
 
 Ending = Literal["complete", "length", "filtered", "refused", "broken", "unknown"]
 Prefill = Literal["continue", "native", "prefix", "partial", "none"]
@@ -45,7 +44,7 @@ class Provider:
     thinking_off: dict[str, Any]
 
 
-_TABLE = tomllib.loads((Path(data.__file__).parent / "providers.toml").read_text(encoding="utf-8"))
+_TABLE = tomllib.loads((DATA / "providers.toml").read_text(encoding="utf-8"))
 _ENDINGS: dict[str, Ending] = {name: kind for kind, names in _TABLE["finish_reasons"].items() for name in names}
 
 PROVIDERS: dict[str, Provider] = {

@@ -2,13 +2,12 @@
 
 import tomllib
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
-from fairsay import data
+from fairsay.data import DATA
 from fairsay.files.sheet import plain_name
 
-PATH = Path(data.__file__).parent / "shapes.toml"
+PATH = DATA / "shapes.toml"
 
 
 def _with_plain_names(value: Any) -> Any:

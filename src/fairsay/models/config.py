@@ -7,16 +7,17 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from fairsay import data, prompts
+from fairsay import prompts
 from fairsay.core.errors import UsageError, describe, unknown
 from fairsay.core.model import ModelSpec
+from fairsay.data import DATA
 
 DEFAULT_MODEL = "hf:ibm-granite/granite-3.3-2b-instruct"
 USUAL_ENCODER = "hf:sentence-transformers/all-MiniLM-L12-v2"  # For fine-tuning.
 PAPER_NLI = "hf:luohy/ESP-deberta-large"
 USUAL_NLI = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"  # For sources, and where the paper's cannot be had.
 
-_PRESETS = Path(data.__file__).parent / "presets.toml"
+_PRESETS = DATA / "presets.toml"
 _TEMPLATES = Path(prompts.__file__).parent / "chat_templates"
 _BACKENDS = ("hf:", "vllm:", "openai:")
 

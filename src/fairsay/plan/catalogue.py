@@ -2,15 +2,12 @@
 
 import tomllib
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from fairsay import data
 from fairsay.core.vocabulary import Kind
-
-DATA = Path(data.__file__).parent
+from fairsay.data import DATA
 
 
 class Download(BaseModel):

@@ -14,11 +14,11 @@ from fairsay.checkers.strategies.steps import CLASSIFIER, ENTAILMENT, FEATURES, 
 from fairsay.core.errors import UsageError, unknown
 from fairsay.core.model import ASKING_AGAIN, Model, ModelSpec, without_address
 from fairsay.core.vocabulary import ONE_SCORE
+from fairsay.data import DATA
 from fairsay.models import identity
 from fairsay.models.config import config_path, find_spec, read_config
 from fairsay.models.depth import DEPTH_FACTS
 from fairsay.models.encoder_config import ENCODER_FACTS
-from fairsay.plan.catalogue import DATA
 from fairsay.plan.checkers import with_limits
 from fairsay.plan.collection import find_collection
 from fairsay.plan.features import KINDS, for_kind

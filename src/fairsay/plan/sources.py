@@ -10,7 +10,8 @@ from tqdm import tqdm
 from fairsay.core.atomic import atomically
 from fairsay.core.errors import UsageError, first_line
 from fairsay.core.hashing import file_sha256
-from fairsay.plan.catalogue import DATA, Corpus, Download
+from fairsay.data import DATA
+from fairsay.plan.catalogue import Corpus, Download
 from fairsay.store.workspace import Workspace
 
 log = logging.getLogger(__name__)

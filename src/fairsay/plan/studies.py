@@ -3,8 +3,8 @@
 from typing import Any
 
 from fairsay.core.errors import UsageError, unknown
+from fairsay.data import DATA
 from fairsay.models.config import config_path, read_config
-from fairsay.plan.catalogue import DATA
 from fairsay.plan.options import RunOptions
 
 SEPARATE_ROWS = "separate_rows"  # The one key of a study that is no option: a row that is named runs alone.

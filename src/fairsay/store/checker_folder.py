@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, TypeAdapter, ValidationError
 
-from fairsay import data
 from fairsay.checkers.decision import Cut, Cuts
 from fairsay.core.atomic import atomically, write_json
 from fairsay.core.errors import UsageError, describe
 from fairsay.core.vocabulary import Unit
+from fairsay.data import DATA
 
 MANIFEST, NETWORK, TOKENIZER = "checker.json", "model.onnx", "tokenizer.json"
 
@@ -97,4 +97,4 @@ def read_manifest(folder: Path) -> ClassifierFolder | FineTuned:
 
 def folder_of(target: str) -> Path:
     """Find a checker's folder by its full path, or by its name if it ships with fairsay."""
-    return Path(data.__file__).parent / target
+    return DATA / target

@@ -15,7 +15,7 @@ from fairsay.checkers.judgement import is_flagged
 from fairsay.checkers.strategies.steps import CLASSIFIER, FEATURES
 from fairsay.checking.cached import Work
 from fairsay.core.vocabulary import Item
-from fairsay.plan.catalogue import DATA
+from fairsay.data import DATA
 from fairsay.plan.named import named_checkers
 from fairsay.plan.options import RunOptions
 from fairsay.store.checker_file import CheckerFile

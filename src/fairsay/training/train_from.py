@@ -16,7 +16,7 @@ from fairsay.checkers.spans.items import spans_of
 from fairsay.checking.cached import Evaluator
 from fairsay.core.errors import UsageError
 from fairsay.core.vocabulary import ANY_QUESTION, FALSE, ONE_SCORE, UNSUPPORTED, Item, Unit
-from fairsay.plan.catalogue import DATA
+from fairsay.data import DATA
 from fairsay.plan.features import source_checkers
 from fairsay.plan.named import model_finder
 from fairsay.store.checker_file import ByReasonFile, CheckerFile, OneScoreFile

@@ -4,10 +4,9 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from fairsay import data
+from fairsay.data import DATA
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ def _any_of(markers: Iterable[str]) -> re.Pattern[str]:
     return re.compile("|".join(map(re.escape, sorted(markers, key=len, reverse=True))))
 
 
-TABLE = tomllib.loads((Path(data.__file__).parent / "thinking.toml").read_text(encoding="utf-8"))
+TABLE = tomllib.loads((DATA / "thinking.toml").read_text(encoding="utf-8"))
 FAMILIES = {name: Family(**markers) for name, markers in TABLE["families"].items()}
 
 _BY_TAG = {tag: family for family in FAMILIES.values() for tag in family.opens}
