@@ -45,13 +45,11 @@ def figures(row):
     return [*(share(*pair) for pair in counts), f"{100 * row['auc']:.1f}", f"{100 * row['coverage']:.1f}"]
 
 
-def detoxify():
-    """It takes most of the time. Its calls are cached for `accuracy`."""
-    return scores(list(CORPORA), classifiers=DETOXIFY)
-
-
 def accuracy():
-    rows = {"Detoxify": detoxify(), "Both reasons": scores([*CORPORA, "groups"], checker=SMALL)}
+    rows = {
+        "Detoxify": scores(list(CORPORA), classifiers=DETOXIFY),
+        "Both reasons": scores([*CORPORA, "groups"], checker=SMALL),
+    }
     for reason in ("hateful", "offensive"):
         rows[f"`{reason}`"] = scores([name for name in CORPORA if CORPORA[name] == reason], checker=SMALL, only=reason)
     table = [
@@ -188,7 +186,7 @@ def cascade_rate():
 
 
 # A process inherits its parent's peak of memory, so `start` is first.
-TABLES = (start, detoxify, accuracy, rounding, speed, server, cascade, cascade_rate)
+TABLES = (start, accuracy, rounding, speed, server, cascade, cascade_rate)
 
 if __name__ == "__main__":
     os.environ |= {"FAIRSAY_WORKSPACE": str(Path(sys.argv[1]).resolve()), "FAIRSAY_DATA": str(SHARED / "data")}

@@ -7,10 +7,9 @@ from pathlib import Path
 from fairsay.checkers.strategies.packs import Pack
 from fairsay.core.errors import UsageError
 from fairsay.core.vocabulary import UNPROMPTED
-from fairsay.data import DATA
+from fairsay.data import BUILT_IN_FILES, DATA
 from fairsay.models.config import DEFAULT_MODEL, read_config
 from fairsay.plan.catalogue import catalogue
-from fairsay.plan.named import BUILT_IN_FILES
 from fairsay.store import corpus_files, registry
 from fairsay.store.checker_file import CheckerFile
 from fairsay.store.checker_folder import MANIFEST

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import httpx
 
+from fairsay.data import BUILT_IN_FILES
 from fairsay.deployments.server import address, free_port
 from fairsay.models.config import DEFAULT_MODEL
-from fairsay.plan import named
 from fairsay.store.checker_file import CheckerFile
 from tests import tiny
 from tests.heads import REASONS, write_reason_heads
@@ -37,7 +37,7 @@ def test_every_link_leads_somewhere():
 
 
 def test_guard_has_every_reason_and_reads_the_features_that_quick_does():
-    guard, quick = (CheckerFile.read(named.BUILT_IN_FILES[name]) for name in ("guard", "quick"))
+    guard, quick = (CheckerFile.read(BUILT_IN_FILES[name]) for name in ("guard", "quick"))
     assert sorted(guard.reasons) == REASONS
     ours, theirs = (file.records()[0].steps[0] for file in (guard, quick))
     assert (ours.prompt, ours.facts) == (theirs.prompt, theirs.facts)
@@ -48,7 +48,7 @@ def test_the_tutorials_commands_run(app, monkeypatch):
     model = tiny.language_model(Path("tiny").resolve())
     Path("models.toml").write_text(f'[models."{DEFAULT_MODEL}"]\nmodel = "{model}"\n')
     guard = write_reason_heads(model, "guard.json", intercepts={"unsupported": 20})
-    monkeypatch.setitem(named.BUILT_IN_FILES, "guard", Path(guard).resolve())
+    monkeypatch.setitem(BUILT_IN_FILES, "guard", Path(guard).resolve())
     shutil.copytree(ROOT / "docs" / "tutorial", "docs/tutorial")
     page = (ROOT / "docs" / "tutorial.md").read_text().replace("\\\n", "")
     *commands, serve, request = (

@@ -18,8 +18,8 @@ from fairsay.checkers.judge import judge
 from fairsay.checkers.replies import vectors
 from fairsay.checkers.strategies.steps import CLASSIFIER, FEATURES
 from fairsay.core.vocabulary import ANY_QUESTION, Item, Reply
+from fairsay.data import BUILT_IN_FILES
 from fairsay.plan.choose import choose_checkers
-from fairsay.plan.named import BUILT_IN_FILES
 from fairsay.plan.options import RunOptions
 from fairsay.plan.rivals import classifiers
 from fairsay.store.checker_file import CheckerFile

@@ -14,10 +14,10 @@ from fairsay.checkers.judge import judge
 from fairsay.checkers.judgement import Evidence
 from fairsay.core.errors import UsageError
 from fairsay.core.vocabulary import Item
+from fairsay.data import BUILT_IN_FILES
 from fairsay.models import backends
 from fairsay.models.backends.baseline import new_words
 from fairsay.models.backends.predictions import read_predictions
-from fairsay.plan import named
 from fairsay.plan.options import RunOptions
 from fairsay.plan.predictions import prediction_checkers
 from fairsay.plan.study import make_plan
@@ -239,9 +239,7 @@ def test_a_source_too_long_for_the_nli_model_is_narrowed_and_says_so():
 @pytest.fixture
 def study(monkeypatch, endpoint):
     """The options that give the study tiny models."""
-    monkeypatch.setitem(
-        named.BUILT_IN_FILES, "guard", Path(write_reason_heads(tiny.language_model("lm"), "guard.json"))
-    )
+    monkeypatch.setitem(BUILT_IN_FILES, "guard", Path(write_reason_heads(tiny.language_model("lm"), "guard.json")))
     return {"study": "grounded", "models": "openai:m", "nli_model": tiny.classifier("nli", LABELS, [2, 0, 0])}
 
 

@@ -9,7 +9,7 @@ from fairsay.checkers.asking import answered
 from fairsay.checkers.judge import judge
 from fairsay.core.hashing import digest
 from fairsay.core.vocabulary import ANY_QUESTION, Item, Reply
-from fairsay.plan.named import BUILT_IN_FILES
+from fairsay.data import BUILT_IN_FILES
 from fairsay.store.checker_file import CheckerFile
 from fairsay.store.checker_records import StepRecord
 

@@ -14,7 +14,7 @@ from fairsay.checkers.strategies.steps import CLASSIFIER, ENTAILMENT, FEATURES, 
 from fairsay.core.errors import UsageError, unknown
 from fairsay.core.model import ASKING_AGAIN, Model, ModelSpec, without_address
 from fairsay.core.vocabulary import ONE_SCORE
-from fairsay.data import DATA
+from fairsay.data import BUILT_IN_FILES
 from fairsay.models import identity
 from fairsay.models.config import config_path, find_spec, read_config
 from fairsay.models.depth import DEPTH_FACTS
@@ -32,7 +32,6 @@ from fairsay.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-BUILT_IN_FILES = {"guard": DATA / "guard.json", "guard-small": DATA / "guard-small", "quick": DATA / "quick.json"}
 _HEADS = ("fitted", "by-reason")  # The files that hold heads over a model's features.
 _ADDED_FACTS = (*DEPTH_FACTS, *ENCODER_FACTS, *ASKING_AGAIN)  # Those that a checker adds to a model's own.
 

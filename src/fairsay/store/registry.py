@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from fairsay.checkers.checker import Checker
 from fairsay.core.errors import describe, unknown
+from fairsay.data import BUILT_IN_FILES
 from fairsay.store import database, rows
 from fairsay.store.checker_folder import MANIFEST
 from fairsay.store.checker_records import CheckerRecord, StepRecord
@@ -57,17 +58,7 @@ def find(workspace: Workspace, given: str) -> CheckerRecord:
     stored = records(workspace)
     matches = [record for record in stored if record.checker_id.startswith(given)]
     if len(matches) != 1:
-        ids = [record.checker_id for record in stored]
-        raise unknown(
-            "checker",
-            given,
-            [
-                "guard",
-                "guard-small",
-                "quick",
-                "a file from `train` or `calibrate`",
-                f"a folder with a {MANIFEST}",
-                *ids[:20],
-            ],
-        )
+        ids = [record.checker_id for record in stored[:20]]
+        own = ["a file from `train` or `calibrate`", f"a folder with a {MANIFEST}"]
+        raise unknown("checker", given, [*BUILT_IN_FILES, *own, *ids])
     return matches[0]
