@@ -1,4 +1,4 @@
-"""What `guard` has beyond a head on one state: words at fault, an encoder's scores, and a shift for sentences."""
+"""The words at fault in a flagged sentence, from the model's pass to each place that shows them."""
 
 import json
 from dataclasses import replace
@@ -10,8 +10,7 @@ import torch
 import transformers
 
 import fairsay
-from fairsay.checkers.heads.fitted import features_in, marked_words
-from fairsay.checkers.judgement import Evidence, log_odds
+from fairsay.checkers.heads.fitted import marked_words
 from fairsay.checkers.replies import vectors
 from fairsay.checking import output
 from fairsay.core.vocabulary import WORD_WEIGHTS, WORDS, Request
@@ -74,7 +73,7 @@ def marking(model, monkeypatch):  # noqa: F811
     """Write a checker that finds each WRONG unsupported."""
     file = json.loads(Path(scored.write_scoring_heads(model)).read_text())
     file["reasons"]["unsupported"]["base_rate"] = 0.1
-    Path("scoring.json").write_text(json.dumps(file | {"sentence_shifts": {"offensive": -3}}))
+    Path("scoring.json").write_text(json.dumps(file))
     plain = scored.reply
 
     def reply(request, scores_of):
@@ -132,23 +131,3 @@ def test_a_study_scores_the_words(marking):
     pieces = fairsay.table("span_verdicts").query("verdict == 'unacceptable'")
     found = dict(zip(pieces.level, pieces.span_text, strict=True))
     assert (found["characters"], found["sentences"]) == ("WRONG", "It opens at WRONG sharp.")
-
-
-def test_a_sentence_needs_more_than_a_whole_text_and_a_band_keeps_that(marking):
-    def score(checker, **options):
-        return fairsay.check("An idiot.", checker=checker, explain="none", **options).scores["offensive"]
-
-    assert log_odds(score(marking, by="sentence")) == pytest.approx(log_odds(score(marking)) - 3)
-    texts = scored.write_rows([f"Text {n}, an {'idiot' * (n % 2)}." for n in range(20)])
-    for by in ("none", "sentence"):
-        fairsay.calibrate(corpora=texts, checker=marking, review=0.1, by=by, out=f"{by}.json")
-        assert score(f"{by}.json", by="sentence") == score(marking, by="sentence")
-    assert score("sentence.json") == score(marking, by="sentence")
-
-
-def test_an_encoders_scores_follow_the_state_and_are_nought_where_it_reads_nothing():
-    def features(**classified):
-        return features_in(Evidence(vectors.encode([7], [1, 2, 3]), classified=json.dumps(classified))).tolist()
-
-    assert features(offensive=0.5, hateful=0.9) == pytest.approx([7, log_odds(0.9), 0])
-    assert features() == [7, 0, 0]

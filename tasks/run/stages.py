@@ -1,6 +1,6 @@
 """The order of a study's stages.
 
-classifiers > features > retrieval > stage 1 > stage 2 > stage 3 > entailment > parse > score
+retrieval > features > stage 1 > stage 2 > stage 3 > entailment, classifiers > parse > score
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -24,7 +24,7 @@ from fairsay.tasks.score.stage import score
 Stage = Callable[..., object]
 
 # The stages of a group share one load of their model.
-_GROUPS = ((CLASSIFIER, FEATURES), (RETRIEVAL, *GENERATION), (ENTAILMENT,))
+_GROUPS = ((FEATURES,), (RETRIEVAL, *GENERATION), (ENTAILMENT, CLASSIFIER))
 
 
 class Stages(NamedTuple):

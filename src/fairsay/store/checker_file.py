@@ -69,10 +69,6 @@ class CheckerFile(BaseModel):
         """Write the file, whole or not at all."""
         write_json(path, {name: value for name, value in self.model_dump().items() if value is not None})
 
-    def for_unit(self, unit: str) -> Self:
-        """Return the file as it judges texts that are split into this unit."""
-        return self
-
     def records(self) -> list[CheckerRecord]:
         """Return the records of `checkers`, without any setting that only the user's own may hold."""
         return [CheckerRecord.from_row(row).shareable() for row in self.checkers]
@@ -142,20 +138,6 @@ class ByReasonFile(CheckerFile):
     head: Literal["by-reason"] = "by-reason"
     reasons: dict[str, LinearHead] = Field(min_length=1)
     whole_answers: bool = False  # Whether `unsupported` was fitted on whole answers, and not on their sentences.
-    # What is added to a reason's log-odds under `--by sentence`, where a text has many chances of a false alarm.
-    sentence_shifts: dict[str, float] = Field(default={}, exclude_if=lambda shifts: not shifts)
-
-    def for_unit(self, unit: str) -> Self:
-        """Return the file as it judges texts that are split into this unit."""
-        if unit != "sentence":
-            return self
-        reasons = {
-            reason: LinearHead.model_validate(
-                head.model_dump() | {"intercept": head.intercept + self.sentence_shifts.get(reason, 0)}
-            )
-            for reason, head in self.reasons.items()
-        }
-        return self.model_copy(update={"reasons": reasons, "sentence_shifts": {}})
 
     def build(self, find_model: FindModel, find_collection: FindCollection) -> list[Checker]:
         """Build the checker for each kind of item. With a collection, a claim is checked against its passages."""

@@ -74,8 +74,7 @@ def calibrate(
     judgements = Evaluator(options, evaluate)(items, checkers, judge_with_each(checkers, items))
     if keeps_reasons:
         cuts, figures = fit_cuts(pool, [judged["robust"].margins for [judged] in judgements], _cuts(checkers), target)
-        file = _with_cuts(options, names[0], checkers, cuts, figures, pool, target)
-        file = file.model_copy(update={"name": out.stem})
+        file = _with_cuts(names[0], checkers, cuts, figures, pool, target).model_copy(update={"name": out.stem})
     else:
         members = [CheckerRecord.of(checker if options.by == "none" else checker.members[0]) for checker in checkers]
         signals = [signals_of([member.checker_id for member in members], of_item) for of_item in judgements]
@@ -131,7 +130,7 @@ def _with_new_band(
     require_kinds({item.kind for item in items}, [checker.kind for checker in checkers])
     judgements = Evaluator(options, evaluate)(items, checkers, judge_with_each(checkers, items))
     cuts, figures = bands_for([judged["robust"] for [judged] in judgements], _cuts(checkers), target.review)
-    file = _with_cuts(options, name, checkers, cuts, figures, Pool([]), target)  # Such texts may still test it.
+    file = _with_cuts(name, checkers, cuts, figures, Pool([]), target)  # Such texts may still test its verdicts.
     texts = {"corpora": [Path(path).name for path in files], "n": len(items), "labels": "none"}
     by = {} if options.by == "none" else {"by": options.by}
     return file.model_copy(update={"fitted_on": file.fitted_on | texts} | by)
@@ -142,20 +141,14 @@ def _cuts(checkers: Sequence[Checker]) -> Cuts:
 
 
 def _with_cuts(
-    options: RunOptions,
-    name: str,
-    checkers: Sequence[Checker],
-    cuts: Cuts,
-    figures: list[Figure],
-    pool: Pool,
-    target: Target,
+    name: str, checkers: Sequence[Checker], cuts: Cuts, figures: list[Figure], pool: Pool, target: Target
 ) -> CheckerFile:
     """Write a checker with other cuts. A file of heads stays one, so it still takes a collection and any processor."""
     fit = about(pool, pool.rows, target, [CheckerRecord.of(with_cuts(checker, cuts)) for checker in checkers])
     earlier = {key for checker in checkers for part in checker.walk() for key in part.fitted_items}
     fit |= {"cross_validated": figures, "fitted_items": sorted(earlier.union(fit["fitted_items"]))}
     path = checker_file(name)
-    file = CheckerFile.read(path).for_unit(options.by) if path and path.is_file() else None
+    file = CheckerFile.read(path) if path and path.is_file() else None
     if isinstance(file, ByReasonFile):
         fit["reasons"] = {
             reason: head.with_cuts({ALL: cuts.get(reason, head)}) for reason, head in file.reasons.items()

@@ -69,7 +69,7 @@ def from_file(file: CheckerFile, pool: Pool, by_reason: bool, workspace: Workspa
 
     heads, about = _adapted(heads, pool, by_reason, read, unit)
     about["fitted_items"] = sorted({*file.fitted_items, *about["fitted_items"]})
-    kept = file.model_dump(include={"by", "languages", "model_files", "whole_answers", "sentence_shifts"})
+    kept = file.model_dump(include={"by", "languages", "model_files", "whole_answers"})
     kept |= {"checkers": records, "cross_validated": about.pop("figures")}
     if ALL in heads:
         return OneScoreFile(head="fitted", **heads[ALL].model_dump(exclude={"name"}), **kept, **about)
