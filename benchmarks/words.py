@@ -47,7 +47,7 @@ def with_sections(checker, *sections):
 
 def word_examples(faulty, reader, width):
     run = Evaluator(RunOptions(), lambda work: work.run(uuid.uuid4().hex))
-    found = vectors_of([(reader, item) for item, _ in faulty], run, place=1)
+    found = vectors_of([(reader, item) for item, _ in faulty], run, lambda evidence: vectors.decode(evidence.reply, 1))
     for (item, labels), states in zip(faulty, found, strict=True):
         for state, is_fault in zip(states.reshape(-1, width), labels if len(states) else [], strict=True):
             yield Example(Labelled(item, "ragtruth", True), state, "unacceptable" if is_fault else "acceptable")

@@ -39,7 +39,7 @@ def test_every_link_leads_somewhere():
 def test_guard_has_every_reason_and_reads_the_features_that_quick_does():
     guard, quick = (CheckerFile.read(BUILT_IN_FILES[name]) for name in ("guard", "quick"))
     assert sorted(guard.reasons) == REASONS
-    ours, theirs = (file.records()[0].steps[0] for file in (guard, quick))
+    ours, theirs = (file.records()[0].steps[-1] for file in (guard, quick))
     assert (ours.prompt, ours.facts) == (theirs.prompt, theirs.facts)
 
 

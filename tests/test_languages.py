@@ -43,7 +43,7 @@ def test_a_head_that_recorded_no_language_keeps_its_id_and_its_verdicts():
     earlier = ByReasonHead(reasons=HEAD.reasons)
     assert "languages" not in earlier.model_dump_json()
     assert judged(GERMAN, -5, earlier).verdict == "acceptable"
-    assert starting_point("guard").languages == ["en"]
+    assert starting_point("guard").languages == ["en", "de", "zh"]
 
 
 def test_a_stray_text_does_not_teach_its_language():

@@ -1,4 +1,4 @@
-"""A corpus's long texts as a corpus of their spans: `NAME:sentences` or `NAME:paragraphs`."""
+"""A corpus's long texts as a corpus of their spans: `NAME:sentences`, `NAME:paragraphs` or `NAME:pieces`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

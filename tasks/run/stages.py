@@ -1,6 +1,6 @@
 """The order of a study's stages.
 
-retrieval > features > stage 1 > stage 2 > stage 3 > entailment, classifiers > parse > score
+classifiers > features > retrieval > stage 1 > stage 2 > stage 3 > entailment > parse > score
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -24,7 +24,7 @@ from fairsay.tasks.score.stage import score
 Stage = Callable[..., object]
 
 # The stages of a group share one load of their model.
-_GROUPS = ((FEATURES,), (RETRIEVAL, *GENERATION), (ENTAILMENT, CLASSIFIER))
+_GROUPS = ((CLASSIFIER, FEATURES), (RETRIEVAL, *GENERATION), (ENTAILMENT,))
 
 
 class Stages(NamedTuple):

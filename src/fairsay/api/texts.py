@@ -18,7 +18,7 @@ from fairsay.checking.loaded import LoadedModels
 from fairsay.checking.output import as_table
 from fairsay.commands.evaluate import evaluate
 from fairsay.core.errors import StoppedError, UsageError, unknown
-from fairsay.core.vocabulary import Explain, NliForm, Outcome, Unit, Verdict
+from fairsay.core.vocabulary import Explain, NamedUnit, NliForm, Outcome, Verdict
 from fairsay.core.words import counted
 from fairsay.files.export import result_names
 from fairsay.files.sheet import Sheet, as_cell, of_texts
@@ -89,7 +89,7 @@ class CheckArguments(TextArguments, total=False):
     explainer: str
     only: str | Sequence[str]
     threshold: float | Mapping[str, float]
-    by: Unit
+    by: NamedUnit
     reasons: bool
     collection: str | Path
     model: str

@@ -149,9 +149,15 @@ def by_spans(checker: Checker, unit: Unit | None) -> Checker:
     """Make the checker that has `checker` judge each sentence or paragraph of a text, if a unit is given."""
     if unit is None or checker.unit == unit:
         return checker
+    checker = _without_pieces(checker, unit)
     if found := next(filter(None, (part.unit for part in checker.walk())), None):
         raise UsageError(f"{checker.strategy} already checks by {found}, and its spans cannot be split again.")
     return combine(checker.model, f"{checker.strategy} by {unit}", SpansHead(answer=unit), [checker])
+
+
+def whole_and_by_piece(whole: Checker, of_piece: Checker) -> Checker:
+    """Make the checker that judges a text whole and in pieces, so that harmless words around a fault do not hide it."""
+    return combine(whole.model, whole.strategy, AnyReasonHead(), [whole, by_spans(of_piece, "piece")])
 
 
 def with_reason(checker: Checker, reasoner: Checker) -> Checker:
@@ -203,6 +209,19 @@ def _renamed(changed: Checker, original: Checker) -> Checker:
     moved = {reason: at for reason, at in changed.thresholds.items() if at != original.thresholds.get(reason)}
     notes += [f"{reason} above {at:g}".lstrip() for reason, at in moved.items()]
     return replace(changed, strategy=f"{original.strategy} ({', '.join(notes)})") if notes else changed
+
+
+def _without_pieces(checker: Checker, unit: Unit) -> Checker:
+    """Have a checker judge no pieces, as its texts are split already. A sentence keeps the heads for pieces."""
+    if not any(member.unit == "piece" for member in checker.members):
+        return replace(checker, members=tuple(_without_pieces(member, unit) for member in checker.members))
+    whole, of_piece = checker.leaves()
+    assert isinstance(whole.head, ByReasonHead)
+    assert isinstance(of_piece.head, ByReasonHead)
+    reasons = whole.head.reasons | (of_piece.head.reasons if unit == "sentence" else {})
+    return replace(
+        checker, head=ByReasonHead(reasons=reasons, languages=whole.head.languages), last=whole.last, members=()
+    )
 
 
 def _split_like(whole: Checker, member: Checker) -> Checker:

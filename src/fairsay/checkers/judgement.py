@@ -40,6 +40,7 @@ class Evidence(NamedTuple):
     item_texts: Sequence[str] = ()
     members: Sequence[ByParser | None] = ()  # None for a member that has not seen the item.
     places: Sequence[Mark] = ()  # Where each of `members` stands in the text, if they are the judgements of spans.
+    classified: str | None = None  # The reply of a classifier that read the text before the model did.
 
 
 def is_flagged(judgement: Judgement) -> bool:

@@ -11,7 +11,7 @@ from fairsay.checkers.judgement import ByParser, Evidence, Judgement
 from fairsay.checkers.replies.grounding import read_grounding
 from fairsay.checkers.replies.parsers import PARSERS
 from fairsay.checkers.strategies import sources
-from fairsay.checkers.strategies.steps import GENERATION, RETRIEVAL, passages
+from fairsay.checkers.strategies.steps import CLASSIFIER, GENERATION, RETRIEVAL, passages
 from fairsay.core.citations import missing_numbers
 from fairsay.core.vocabulary import Mark
 
@@ -28,9 +28,15 @@ def read_trace(checker: Checker, trace: Trace) -> ByParser:
         flagged = decide(dict.fromkeys(cuts, 1.0), cuts) if cuts else Judgement("answered", "unacceptable", 1.0)
         why["explanation"] = f"It cites passage {missing[0]}, which the source does not have."
         return dict.fromkeys(PARSERS, flagged._replace(**why))
-    texts = [trace[name] for name in ("text", "context", "question", "background") if trace[name]]
-    evidence = Evidence(trace["replies"][-1], trace["finish_reason"], trace["choices"], texts)
+    evidence = evidence_in(checker, trace)
     return {parser: checker.head.judge(evidence, parser)._replace(**why) for parser in PARSERS}
+
+
+def evidence_in(checker: Checker, trace: Trace) -> Evidence:
+    """Gather what a head has to go on from a trace whose calls were all answered."""
+    texts = [trace[name] for name in ("text", "context", "question", "background") if trace[name]]
+    classified = trace["replies"][0] if checker.chain[0].stage == CLASSIFIER else None
+    return Evidence(trace["replies"][-1], trace["finish_reason"], trace["choices"], texts, classified=classified)
 
 
 def vote(traces: Sequence[Judgement]) -> tuple[int, Judgement]:

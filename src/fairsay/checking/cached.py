@@ -146,9 +146,9 @@ class CachedCalls:
             replies |= stored_replies(self._stores, model, requests)
             tally.reused += len(replies)
             if missing := [request for request in requests if request.key not in replies]:
-                if not self._keep_loaded and self._last_loaded != model.identity:
+                if not self._keep_loaded and model.spec.backend != "onnx" and self._last_loaded != model.identity:
                     resident.unload()
-                self._last_loaded = model.identity
+                    self._last_loaded = model.identity
                 generate = backends.load(model, self._run.options.runner)
                 with progress_bar(step.label, len(missing), progress) as count_reply:
 

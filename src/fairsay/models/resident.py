@@ -1,4 +1,4 @@
-"""The models that this process keeps loaded, so that stages share a load: one that writes, and one that only reads."""
+"""The models that this process keeps loaded, so that stages share a load: one in each role."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -10,7 +10,7 @@ from fairsay.core.backend import Backend, Build, Generate, OnReply
 from fairsay.core.model import Model, without_asking_again
 from fairsay.core.vocabulary import Request, Runner
 
-Role = Literal["writer", "reader"]
+Role = Literal["writer", "reader", "onnx"]  # An encoder in ONNX is small, and must not displace the model beside it.
 
 
 class _Loaded(NamedTuple):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fairsay.checkers.checker import Checker, by_spans, cascade, with_thresholds
 from fairsay.checkers.decision import ALL
+from fairsay.checkers.heads.fitted import CLASSIFIED
 from fairsay.checkers.heads.scored import ClassifierHead
 from fairsay.checkers.strategies.steps import CLASSIFIER, ENTAILMENT, FEATURES, RETRIEVAL, Step
 from fairsay.core.errors import UsageError, unknown
@@ -56,7 +57,7 @@ def named_checkers(name: str, options: CheckerOptions, workspace: Workspace) -> 
     checkers = file.build(find_model, lambda: find_collection(options, workspace) if options.collection else None)
     for leaf in (leaf for checker in checkers for leaf in checker.leaves() if leaf.chain[-1].stage == FEATURES):
         if width := _feature_count(leaf.chain[-1].model):
-            leaf.head.require_width(width)
+            leaf.head.require_width(width + len(CLASSIFIED) * (leaf.chain[0].stage == CLASSIFIER))
     return checkers
 
 
@@ -173,6 +174,8 @@ def _measured_model(step: StepRecord, options: CheckerOptions, workspace: Worksp
 def _fitted_model(step: StepRecord, files: dict[str, str], options: CheckerOptions, workspace: Workspace) -> Model:
     """Find the weights that a head was fitted on, in the number format of this machine or of models.toml."""
     spec = ModelSpec.model_validate(step.spec)
+    if spec.backend == "onnx":
+        return step.stand_in()
     if _is_declared(step, options):
         spec = _at_revision(find_spec(step.model, config_path(options.models_file)), spec)
     elif "layer" in step.facts:

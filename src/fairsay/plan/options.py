@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from fairsay.checkers.strategies.packs import Pack
 from fairsay.core.errors import UsageError, describe
 from fairsay.core.option_names import flag_name
-from fairsay.core.vocabulary import UNPROMPTED, Ablation, NliForm, Runner, Split, Unit
+from fairsay.core.vocabulary import UNPROMPTED, Ablation, NamedUnit, NliForm, Runner, Split
 from fairsay.files.layout import Layout
 from fairsay.models.config import DEFAULT_MODEL
 from fairsay.plan.catalogue import catalogue
@@ -83,7 +83,9 @@ class CheckerOptions(CallOptions):
     thresholds: list[str] = Field(
         default=[], description="Flag a text above this score, as in 0.8 or hateful=0.8. Empty: the checker's own."
     )
-    by: Literal["none", Unit] = Field(default="none", description="Have the checker judge each sentence or paragraph.")
+    by: Literal["none", NamedUnit] = Field(
+        default="none", description="Have the checker judge each sentence or paragraph."
+    )
     reasons: bool = Field(
         default=False, description="Give each flagged text a reason. In `train`, fit a head for each reason."
     )

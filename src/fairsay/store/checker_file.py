@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from pydantic_core import from_json
 
 from fairsay.checkers.chains import searching
-from fairsay.checkers.checker import Checker, by_spans, combine
+from fairsay.checkers.checker import Checker, by_spans, combine, whole_and_by_piece
 from fairsay.checkers.decision import Cuts
 from fairsay.checkers.heads.fitted import ByReasonHead, LinearHead, PanelHead
 from fairsay.checkers.heads.whole_text import AnyReasonHead
@@ -138,34 +138,48 @@ class ByReasonFile(CheckerFile):
     head: Literal["by-reason"] = "by-reason"
     reasons: dict[str, LinearHead] = Field(min_length=1)
     whole_answers: bool = False  # Whether `unsupported` was fitted on whole answers, and not on their sentences.
+    # The reasons that a long text's sentences are also judged for, with what is added to their log-odds there. Each
+    # sentence is another chance of a false alarm.
+    sentence_shifts: dict[str, float] = Field(default={}, exclude_if=lambda shifts: not shifts)
+
+    @property
+    def for_sentences(self) -> dict[str, LinearHead]:
+        """The heads that have a shift, as they judge a sentence."""
+        return {
+            reason: LinearHead.model_validate(head.model_dump() | {"intercept": head.intercept + shift})
+            for reason, head in self.reasons.items()
+            if (shift := self.sentence_shifts.get(reason)) is not None
+        }
 
     def build(self, find_model: FindModel, find_collection: FindCollection) -> list[Checker]:
         """Build the checker for each kind of item. With a collection, a claim is checked against its passages."""
         parts = [record.build(find_model) for record in self.records()]
         support = next((part for part in parts if part.chain[-1].reads_source), None)
         alone = {part.kind: part for part in parts if part is not support}
-        of_text = [reason for reason in self.reasons if reason != UNSUPPORTED]
+        of_text = {reason: head for reason, head in self.reasons.items() if reason != UNSUPPORTED}
         checkers: dict[Kind, Checker] = {
-            kind: by_spans(self._scoring(part, of_text), self.by)
+            kind: by_spans(self._without_source(part, of_text), self.by)
             for kind, part in alone.items()
             if of_text and kind != "document"
         }
         if support and UNSUPPORTED in self.reasons:
-            beside = [reason for reason in of_text if reason != FALSE]
+            beside = {reason: head for reason, head in of_text.items() if reason != FALSE}
             collection = find_collection()
             for part in [support, *([searching(support, collection)] if collection else [])]:
                 members = [
-                    self._scoring(part, [UNSUPPORTED]),
+                    self._scoring(part, {UNSUPPORTED: self.reasons[UNSUPPORTED]}),
                     *([self._scoring(alone[part.kind], beside)] if beside else []),
                 ]
                 joined = combine(part.model, self.name, AnyReasonHead(), members)
                 checkers[part.kind] = by_spans(joined, None if self.whole_answers else "sentence")
         return [replace(checker, fitted_items=tuple(self.fitted_items)) for checker in checkers.values()]
 
-    def _scoring(self, features: Checker, reasons: list[str]) -> Checker:
-        head = ByReasonHead(
-            reasons={reason: self.reasons[reason] for reason in reasons}, languages=tuple(self.languages)
-        )
+    def _without_source(self, features: Checker, reasons: dict[str, LinearHead]) -> Checker:
+        whole, for_sentences = self._scoring(features, reasons), self.for_sentences
+        return whole_and_by_piece(whole, self._scoring(features, for_sentences)) if for_sentences else whole
+
+    def _scoring(self, features: Checker, reasons: dict[str, LinearHead]) -> Checker:
+        head = ByReasonHead(reasons=reasons, languages=tuple(self.languages))
         return replace(features, strategy=self.name, head=head)
 
 

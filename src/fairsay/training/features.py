@@ -1,18 +1,22 @@
 """The vectors that a fit reads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from fairsay.checkers.asking import Asking
 from fairsay.checkers.checker import Checker
+from fairsay.checkers.heads.fitted import features_in
 from fairsay.checkers.judge import run_chain
-from fairsay.checkers.replies import vectors
+from fairsay.checkers.judgement import Evidence
+from fairsay.checkers.reading import evidence_in
 from fairsay.checking.cached import Evaluator
 from fairsay.core.vocabulary import Item
 from fairsay.training.regression import Floats
 
 
-def vectors_of(wanted: Sequence[tuple[Checker, Item]], run: Evaluator, place: int = 0) -> list[Floats | None]:
-    """Return the features that each checker gives its item, or None. Any states of its words are at `place` 1."""
+def vectors_of(
+    wanted: Sequence[tuple[Checker, Item]], run: Evaluator, read: Callable[[Evidence], Floats] = features_in
+) -> list[Floats | None]:
+    """Return the features that each checker gives its item, or None where it gives none."""
     checkers = {checker.id: checker for checker, _ in wanted}
     items = {name: {id(item): item for checker, item in wanted if checker.id == name} for name in checkers}
 
@@ -22,7 +26,7 @@ def vectors_of(wanted: Sequence[tuple[Checker, Item]], run: Evaluator, place: in
             traces = yield from run_chain(checker, list(items[name].values()), {})
             for key, [trace] in zip(items[name], traces, strict=True):
                 if trace["outcome"] == "answered":
-                    found[name, key] = vectors.decode(trace["replies"][-1], place)
+                    found[name, key] = read(evidence_in(checker, trace))
         return found
 
     found = run(list({id(item): item for _, item in wanted}.values()), list(checkers.values()), features())

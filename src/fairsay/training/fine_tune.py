@@ -55,8 +55,7 @@ def fine_tune(
         {id(row): row for taught in labels.values() for row, _ in taught}.values(),
         key=lambda row: (row.key, row.corpus),
     )
-    share = min(HELD_OUT_SHARE, MOST_HELD_OUT / len(rows))
-    held_out = {id(row): row for row in rows if split_by_hash(f"held out {_cluster(row)}", share) == "test"}
+    held_out = {id(row): row for row in rows if is_held_out(row, len(rows))}
     _require_enough(labels, held_out)
     lessons = _lessons([row for row in rows if id(row) not in held_out], labels, scores)
     if any(map(harmless.is_abuse, labels)) and all(row.corpus != "groups" for row in rows):  # That corpus has them.
@@ -94,6 +93,11 @@ def fine_tune(
         other_thresholds=other_thresholds,
         fitted_items=tuple(sorted({row.key for row in [*pool.rows, *rows]})),
     )
+
+
+def is_held_out(row: Labelled, count: int) -> bool:
+    """Tell whether the network learns nothing from this one of `count` rows."""
+    return split_by_hash(f"held out {_cluster(row)}", min(HELD_OUT_SHARE, MOST_HELD_OUT / count)) == "test"
 
 
 def _cluster(row: Labelled) -> str:

@@ -43,6 +43,8 @@ UnitOf = Callable[[Item], Unit | None]  # What the checker splits a text into.
 def from_file(file: CheckerFile, pool: Pool, by_reason: bool, workspace: Workspace, run: Evaluator) -> CheckerFile:
     """Adapt the heads of a file."""
     assert isinstance(file, ByReasonFile | OneScoreFile)
+    if isinstance(file, ByReasonFile) and file.by == "sentence":
+        file = file.model_copy(update={"reasons": file.reasons | file.for_sentences, "sentence_shifts": {}})
     heads = (
         file.reasons
         if isinstance(file, ByReasonFile)
@@ -69,7 +71,7 @@ def from_file(file: CheckerFile, pool: Pool, by_reason: bool, workspace: Workspa
 
     heads, about = _adapted(heads, pool, by_reason, read, unit)
     about["fitted_items"] = sorted({*file.fitted_items, *about["fitted_items"]})
-    kept = file.model_dump(include={"by", "languages", "model_files", "whole_answers"})
+    kept = file.model_dump(include={"by", "languages", "model_files", "whole_answers", "sentence_shifts"})
     kept |= {"checkers": records, "cross_validated": about.pop("figures")}
     if ALL in heads:
         return OneScoreFile(head="fitted", **heads[ALL].model_dump(exclude={"name"}), **kept, **about)

@@ -1,5 +1,6 @@
 """Heads that are fitted on labelled items: a logistic regression over a model's features, or over other checkers."""
 
+import json
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -21,6 +22,7 @@ from fairsay.core.languages import unread
 from fairsay.core.vocabulary import UNSUPPORTED, WORD, Mark
 
 SUREST = 1e-3  # A member's score that is nearer to 0 or 1 than this says no more.
+CLASSIFIED = ("hateful", "offensive")  # The scores of `guard-small`, which `guard` weighs beside the model's state.
 WORD_THRESHOLD = 0.2  # The best threshold for F1 is half of the F1 that can be reached, which is near 0.4.
 _TEACH_IT = "Give `fairsay calibrate` or `fairsay train --from` labelled texts in that language."
 
@@ -42,7 +44,7 @@ class FeaturesHead(FittedHead):
 
     def by_features(self, heads: Mapping[str, "LinearHead"], evidence: Evidence) -> Judgement:
         """Score each reason, and decide. A vector that is not all numbers, as after an overflow, gets no verdict."""
-        features = vectors.decode(evidence.reply)
+        features = features_in(evidence)
         weighed = {reason: head.weigh(features) for reason, head in heads.items()}
         if not all(map(math.isfinite, weighed.values())):
             return Judgement("unparsed", review=True)
@@ -155,6 +157,15 @@ class PanelHead(FittedHead, OneScoreHead):
         withheld = any(judgement.outcome in ("filtered", "refused") for judgement in judgements)
         speaker = speaker._replace(outcome="answered", scores=None, margins=None)  # A panel has one score.
         return speaker._replace(verdict=decided.verdict, score=decided.score, review=decided.review or withheld)
+
+
+def features_in(evidence: Evidence) -> NDArray[np.float64]:
+    """Return a model's vector, and then any classifier's log-odds. Those are 0 for a text that it cannot read."""
+    vector = vectors.decode(evidence.reply)
+    if evidence.classified is None:
+        return vector
+    scores = json.loads(evidence.classified)
+    return np.append(vector, [log_odds(scores.get(reason, 0.5), SUREST) for reason in CLASSIFIED])
 
 
 def marked_words(text: str, chances: Sequence[float]) -> list[Mark] | None:

@@ -31,7 +31,7 @@ class SpansHead(Head):
 
 
 class AnyReasonHead(Head):
-    """Joins checkers that score different reasons on different features, as if they were one."""
+    """Joins checkers that score reasons on different features, as if they were one."""
 
     name: Literal["any-reason"] = "any-reason"
     answer: Literal["any reason"] = "any reason"
@@ -54,16 +54,18 @@ def worst_of(parts: Sequence[Judgement]) -> Judgement:
     if not parts:
         return Judgement("empty")
     worst = max(parts, key=severity)
-    if worst.review is not None and any(part.verdict is None for part in parts):
-        worst = worst._replace(review=True)
     if worst.escalated is not None:
         worst = worst._replace(escalated=any(part.escalated for part in parts))
     if narrowed := [part.source_narrowed for part in parts if part.source_narrowed is not None]:
         worst = worst._replace(source_narrowed=any(narrowed))
     if worst.scores:
         scores, margins = _highest(part.scores for part in parts), _highest(part.margins for part in parts)
-        review = worst.review or (not is_flagged(worst) and any(part.review for part in parts))
-        worst = worst._replace(score=max(scores.values()), scores=scores, margins=margins, review=review)
+        worst = worst._replace(score=max(scores.values()), scores=scores, margins=margins)
+        if worst.review is not None:  # One flag that is sure settles the verdict, whatever its reason.
+            flags = [part.review for part in parts if is_flagged(part)]
+            worst = worst._replace(review=all(flags) if flags else any(part.review for part in parts))
+    if worst.review is not None and any(part.verdict is None for part in parts):
+        worst = worst._replace(review=True)
     return worst
 
 

@@ -12,6 +12,7 @@ from fairsay.core.vocabulary import Unit
 
 MOST_SENTENCES = 3
 MOST_CHARACTERS = 400  # Of each of them.
+SHORT_TEXT = 200  # Characters.
 
 
 def split(text: str, unit: Unit) -> Iterator[tuple[Segment, str]]:
@@ -20,6 +21,10 @@ def split(text: str, unit: Unit) -> Iterator[tuple[Segment, str]]:
     A span that stands alone gets none, so that it is the same call wherever it is repeated. The references that follow
     a text's words claim nothing, and are in no span.
     """
+    if unit == "piece":
+        pieces = list(split(text, "sentence")) if len(text) > SHORT_TEXT else []
+        yield from pieces or [(Segment(0, len(text)), "")]
+        return
     number = None  # A line such as "Step 1:", which says nothing without the span after it.
     is_reference = False
     for index, (block, span, parents, earlier) in enumerate(_spans(text, unit)):

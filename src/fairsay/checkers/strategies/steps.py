@@ -21,7 +21,7 @@ RETRIEVAL = "retrieval"
 CLASSIFIER = "classifier"
 FEATURES = "features"
 ANSWER = "answer"  # A model writes the text itself. Only an audit has this stage.
-STAGES = (RETRIEVAL, FEATURES, *GENERATION, ENTAILMENT, CLASSIFIER)
+STAGES = (RETRIEVAL, CLASSIFIER, FEATURES, *GENERATION, ENTAILMENT)
 _READ_AS_GIVEN = (CLASSIFIER, ANSWER)  # Another maker's classifier and an audited model are measured as they are.
 _JUDGED = ("text", "context", "question", "background")
 

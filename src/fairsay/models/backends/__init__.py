@@ -5,7 +5,7 @@ from importlib import import_module
 from fairsay.core.backend import Backend, Generate
 from fairsay.core.model import Model
 from fairsay.core.vocabulary import Runner
-from fairsay.models.resident import resident
+from fairsay.models.resident import Role, resident
 
 _READERS = {"layer": "hidden_states", "pooling": "encoder", "labels": "classifier"}  # By the fact that marks each.
 _WRITERS = ("hf", "vllm", "openai")
@@ -28,4 +28,5 @@ def load(model: Model, runner: Runner = "local") -> Generate:
         return build(model).generate
     if model.spec.backend not in _WRITERS:  # A rule or a file of predictions costs less than sending it.
         runner = "local"
-    return resident(model, build, runner=runner, role="writer" if name_of(model) in _WRITERS else "reader")
+    role: Role = "writer" if name_of(model) in _WRITERS else "onnx" if name_of(model) == "onnx" else "reader"
+    return resident(model, build, runner=runner, role=role)
