@@ -1,7 +1,8 @@
 """`train --from guard`: `python -m benchmarks.adapting WORKSPACE [TABLE…]` prints the figures of docs/train.md.
 
 Labels are drawn from training items, and are as the review page gives them: a fault has its reason, and any other text
-is acceptable. Accuracy is of the whole verdict, on balanced test items. `guard` was fitted on none of these corpora.
+is acceptable. Accuracy is of the whole verdict, on balanced test items. Where `guard` was fitted on a corpus, its heads
+without that corpus take its place, so run `benchmarks.fit_guard` in the same workspace first.
 """
 
 import os
@@ -17,6 +18,7 @@ import numpy as np
 
 import fairsay
 from benchmarks.fitted import train
+from benchmarks.guard import without
 from benchmarks.study import show
 from fairsay.checkers.spans.items import spans_of
 from fairsay.checking.cached import Evaluator
@@ -42,6 +44,11 @@ OF_A_LABEL = {"train": 200, "test": 100}
 TEST_SHARE = 0.35  # Of a corpus that has no training split.
 DRAWS, SIZES = 20, (4, 20, 200)
 GUARD = starting_point("guard")
+
+
+@cache
+def heads_for(corpus):
+    return starting_point(str(without(corpus))).reasons
 
 
 def guard_features(items):
@@ -104,8 +111,8 @@ def drawn(pool, seed, size):
     ]
 
 
-def from_guard(labels, tested):
-    return accuracy(adapted(GUARD.reasons, labels, usual()), tested)
+def from_guard(heads, labels, tested):
+    return accuracy(adapted(heads, labels, usual()), tested)
 
 
 def new_reason(labels, tested, features=guard_features):
@@ -114,12 +121,12 @@ def new_reason(labels, tested, features=guard_features):
     return accuracy(adapted({}, renamed, usual(features)), tested)
 
 
-def moved_threshold(labels, tested):
+def moved_threshold(heads, labels, tested):
     """Move all thresholds together, by the least that gets the most labels right."""
-    found = np.sort(worst(GUARD.reasons, labels))
+    found = np.sort(worst(heads, labels))
     shifts = sorted([0, *(found[1:] + found[:-1]) / 2], key=abs)
-    past, faults = worst(GUARD.reasons, labels), [*map(is_fault, labels)]
-    return accuracy(GUARD.reasons, tested, max(shifts, key=lambda shift: ((past > shift) == faults).sum()))
+    past, faults = worst(heads, labels), [*map(is_fault, labels)]
+    return accuracy(heads, tested, max(shifts, key=lambda shift: ((past > shift) == faults).sum()))
 
 
 def mean(method, choose, corpus, features=guard_features):
@@ -129,12 +136,12 @@ def mean(method, choose, corpus, features=guard_features):
 
 def sizes():
     table = [
-        [corpus, f"{accuracy(GUARD.reasons, rows(corpus, 'test')):.1f}"]
+        [corpus, f"{accuracy(heads, rows(corpus, 'test')):.1f}"]
         + [
             ", ".join(mean(method, partial(drawn, size=size), corpus) for size in SIZES)
-            for method in (from_guard, new_reason, moved_threshold)
+            for method in (partial(from_guard, heads), new_reason, partial(moved_threshold, heads))
         ]
-        for corpus in CORPORA
+        for corpus, heads in zip(CORPORA, map(heads_for, CORPORA), strict=True)
     ]
     show(table, [f"Accuracy with {SIZES} labels", "`guard`", "`--from guard`", "A new reason", "A moved threshold"])
 
@@ -154,21 +161,22 @@ def at_random(pool, seed):
     return random.Random(seed).sample(pool, 100)
 
 
-def least_sure(pool, seed):
+def least_sure(heads, pool, seed):
     """Take the top of the page's order, in a file of three quarters of the pool."""
     file = random.Random(seed).sample(pool, 3 * len(pool) // 4)
-    return sorted(file, key=lambda row: min(map(abs, margins(GUARD.reasons, row).values())))[:100]
+    return sorted(file, key=lambda row: min(map(abs, margins(heads, row).values())))[:100]
 
 
-def five_corrections(pool, seed):
-    wrong = [row for row, past in zip(pool, worst(GUARD.reasons, pool), strict=True) if (past > 0) != is_fault(row)]
+def five_corrections(heads, pool, seed):
+    wrong = [row for row, past in zip(pool, worst(heads, pool), strict=True) if (past > 0) != is_fault(row)]
     return random.Random(seed).sample(wrong, 5)
 
 
 def orders():
     table = [
-        [corpus, *(mean(from_guard, how, corpus) for how in (at_random, least_sure, five_corrections))]
-        for corpus in CORPORA
+        [corpus, *(mean(partial(from_guard, heads), how, corpus) for how in ways)]
+        for corpus, heads in zip(CORPORA, map(heads_for, CORPORA), strict=True)
+        for ways in [(at_random, partial(least_sure, heads), partial(five_corrections, heads))]
     ]
     show(table, ["Accuracy", "100 at random", "The 100 least sure", "Five corrections"])
 

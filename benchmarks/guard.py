@@ -38,8 +38,9 @@ def latest(view):
 
 
 def without(corpus):
-    """Name the heads that have not learnt from a corpus. `guard` itself has not from climate."""
-    return Path(os.environ["FAIRSAY_WORKSPACE"], "heads", f"guard-without-{corpus}.json")
+    """Name the heads that have not learnt from a corpus."""
+    path = Path(os.environ["FAIRSAY_WORKSPACE"], "heads", f"guard-without-{corpus}.json")
+    return path if corpus in CORPORA else "guard"
 
 
 def accuracies(name, rows):
@@ -51,7 +52,7 @@ def claims():
 
 
 def left_out():
-    rows = [measure(corpus, without(corpus) if corpus in CORPORA else "guard") for corpus in CLAIM_CORPORA]
+    rows = [measure(corpus, without(corpus)) for corpus in CLAIM_CORPORA]
     show([accuracies("`guard`, with the corpus left out", rows)], ["Accuracy", *CLAIM_CORPORA, "Mean"])
 
 

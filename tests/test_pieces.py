@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import fairsay
+from fairsay.checkers.decision import Cut, decide
+from fairsay.checkers.heads.whole_text import worst_of
 from fairsay.checkers.judgement import log_odds
 from tests import scored
 from tests.reviewing import model  # noqa: F401  Fixtures.
@@ -65,3 +67,10 @@ def test_a_checker_that_judges_pieces_can_be_split_narrowed_and_escalated_to(shi
     assert verdict(by="sentence") == verdict(by="sentence", escalate=shifted) == "unacceptable"
     assert verdict(only="offensive") == verdict(escalate=shifted) == "unacceptable"
     assert verdict(by="paragraph") == verdict(only="false") == "acceptable"
+
+
+def test_a_text_with_one_sure_flag_is_not_for_review_though_a_graver_one_is_unsure():
+    cuts = dict.fromkeys(("hateful", "offensive"), Cut(threshold=0.5, review_between=(0.4, 0.6)))
+    unsure, sure, clean = (decide(dict(zip(cuts, s, strict=True)), cuts) for s in [(0.55, 0), (0, 0.9), (0, 0)])
+    assert (worst_of([unsure, sure]).reason, worst_of([unsure, sure]).review) == ("hateful", False)
+    assert worst_of([unsure, clean]).review

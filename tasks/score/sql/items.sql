@@ -1,6 +1,6 @@
 -- One row per corpus and item, in the corpus's current version. `--limit N` takes those of `rank` below N.
 -- With the variable `run` set, only that run's corpora, in the versions that it read.
--- The corpora `NAME:sentences` and `NAME:paragraphs` hold spans, each of the item `text_id` of NAME.
+-- The corpora `NAME:sentences`, `NAME:paragraphs` and `NAME:pieces` hold spans, each of the item `text_id` of NAME.
 -- `reason_labels` has the gold label for each reason, and `marked` the stretches of `text` that are at fault.
 select
     corpus,
