@@ -10,8 +10,10 @@ import fairsay
 from fairsay.checkers.decision import Cut, decide
 from fairsay.checkers.heads.whole_text import worst_of
 from fairsay.checkers.judgement import log_odds
+from fairsay.service.bodies import MOST_SPANS
 from tests import scored
-from tests.reviewing import model  # noqa: F401  Fixtures.
+from tests.reviewing import model  # noqa: F401  A fixture.
+from tests.serving import serving
 
 FRIENDLY = "We had a lovely day at the lake. "
 PADDED = {
@@ -74,3 +76,9 @@ def test_a_text_with_one_sure_flag_is_not_for_review_though_a_graver_one_is_unsu
     unsure, sure, clean = (decide(dict(zip(cuts, s, strict=True)), cuts) for s in [(0.55, 0), (0, 0.9), (0, 0)])
     assert (worst_of([unsure, sure]).reason, worst_of([unsure, sure]).review) == ("hateful", False)
     assert worst_of([unsure, clean]).review
+
+
+def test_pieces_count_towards_the_servers_limit(shifted):
+    with serving(checkers=shifted) as served:
+        response = served.client.post("/v1/check", json={"input": "Go.\n\n" * (MOST_SPANS + 1)})
+    assert response.json()["error"]["code"] == "too_many_spans"

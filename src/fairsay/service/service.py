@@ -106,9 +106,9 @@ class Service:
 
 def _limit_spans(check: Check) -> None:
     """Refuse a request with too many spans, as each is a call and holds a prompt in memory."""
-    texts = [(item.text, check.checkers[item.kind].unit) for item in check.items]
+    texts = [(item.text, part.unit) for item in check.items for part in check.checkers[item.kind].walk() if part.unit]
     if sum(len(text) for text, _ in texts) > MOST_SPANS:
-        count = sum(ilen(split(text, unit)) for text, unit in texts if unit)
+        count = sum(ilen(split(text, unit)) for text, unit in texts)
         if count > MOST_SPANS:
             message = f"The request has {count:,} spans, and the limit is {MOST_SPANS:,}. Send less at once."
             raise ApiError(413, "too_many_spans", message, "input")
