@@ -61,24 +61,24 @@ def readers(with_small):
     return found
 
 
-def features(some, with_small=False):
+def features(some, with_small=False, with_source=False):
     run = Evaluator(RunOptions(), lambda work: work.run(uuid.uuid4().hex))
-    wanted = [(readers(with_small)[each.item.kind, False], each.item) for each in some]
+    wanted = [(readers(with_small)[each.item.kind, with_source], each.item) for each in some]
     return np.concatenate([np.float32(vectors_of(chunk, run)) for chunk in chunked(wanted, CHUNK)])
 
 
-def importance(rows):
+def importance(rows, emphasis=1):
     """Weigh the rows so that each label of each corpus has the same total, or less if it is that corpus's only one."""
     has_one_label = pd.Series(rows.labels).groupby(rows.corpora).transform("nunique") == 1
-    weights = rows.importance() * np.where(has_one_label, ONE_LABEL_WEIGHT, 1)
+    weights = emphasis * rows.importance() * np.where(has_one_label, ONE_LABEL_WEIGHT, 1)
     return weights / weights.mean()
 
 
-def regression(rows, strength):
+def regression(rows, strength, emphasis=1):
     """Return the weight of each feature, and then the intercept."""
     scaler = StandardScaler().fit(rows.features)
     model = LogisticRegression(C=strength, max_iter=1000)
-    model.fit(scaler.transform(rows.features), rows.labels, importance(rows))
+    model.fit(scaler.transform(rows.features), rows.labels, importance(rows, emphasis))
     weights = model.coef_[0] / scaler.scale_
     return np.append(weights, model.intercept_ - weights @ scaler.mean_)
 
@@ -137,7 +137,7 @@ def mixed(heads, mixtures):
     return found
 
 
-def best_line(log_odds, labels, corpora):
+def best_line(log_odds, labels, corpora, false_alarm_cost=FALSE_ALARM_COST):
     """Find the log-odds at which to flag a reason, so that its errors cost least.
 
     Each label of each corpus weighs alike, so a fault that few corpora have counts as a rare one.
@@ -146,7 +146,7 @@ def best_line(log_odds, labels, corpora):
 
     def cost(line):
         flagged = expit((rows.log_odds - line) / BLUR)
-        costs = (1 - flagged).where(rows.is_fault == 1, FALSE_ALARM_COST * flagged)
+        costs = (1 - flagged).where(rows.is_fault == 1, false_alarm_cost * flagged)
         return costs.groupby([rows.is_fault, rows.corpus]).mean().sum()
 
     return min(STEPS, key=cost)
@@ -162,17 +162,18 @@ def sentence_shift(margins):
     return -max(0, float(margins.quantile((1 - CLEAN_TEXTS_FLAGGED) ** (1 / SENTENCES))))
 
 
+def linear_head(head, line, band):
+    return LinearHead(
+        weights=[float(f"{weight:.7g}") for weight in head[:-1]],
+        intercept=head[-1],
+        threshold=round(expit(line), 3),
+        review_between=expit(line + np.array([-band, band])).round(3),
+    )
+
+
 def write(path, heads, lines, band, **changes):
     """Write the heads as a checker's file, with one band for review around every threshold."""
-    reasons = {
-        reason: LinearHead(
-            weights=[float(f"{weight:.7g}") for weight in head[:-1]],
-            intercept=head[-1],
-            threshold=round(expit(lines[reason]), 3),
-            review_between=expit(lines[reason] + np.array([-band, band])).round(3),
-        )
-        for reason, head in heads.items()
-    }
+    reasons = {reason: linear_head(head, lines[reason], band) for reason, head in heads.items()}
     reasons[UNSUPPORTED] = GUARD.reasons[UNSUPPORTED]
     records = [CheckerRecord.of(checker).shareable().as_row() for checker in readers(True).values()]
     made = {"name": path.stem, "checkers": records, "reasons": reasons, "cross_validated": [], "other_thresholds": []}
@@ -210,7 +211,7 @@ def fit(table, out):
     write(
         out,
         mixed(heads, mixtures),
-        fitted_on={"corpora": [*CORPORA, *(f"{name}.jsonl" for name in WRITTEN)], "left_out": {}} | counts,
+        fitted_on=GUARD.fitted_on | {"corpora": [*CORPORA, *(f"{name}.jsonl" for name in WRITTEN)]} | counts,
         fitted_items=sorted({*keys(table.examples), *SMALL.fitted_items, *GUARD.fitted_items}),
         **same,
     )

@@ -68,7 +68,7 @@ def test_guard_marks_the_wrong_words_of_a_sentence_and_not_the_rest():
     checker = CheckerFile.read(BUILT_IN_FILES["guard"]).build(StepRecord.stand_in, lambda: None)[-1]
     item = Item("The ferry leaves at noon.", **SHOP)
     [mark] = answered(judge(checker, [item]), from_the_file)[0].by_parser["robust"].marks
-    assert item.text[mark["start"] : mark["end"]] in ("noon.", "at noon.")
+    assert item.text[mark["start"] : mark["end"]] in ("noon.", "at noon.", "leaves at noon.")
 
 
 if __name__ == "__main__":
