@@ -80,6 +80,10 @@ def reasons():
     print(f"`reason` is right for {share(right, flagged)} of the {flagged} true flags.\n")
 
 
+def comments():
+    show([figures(measure("wiki-talk"))], FIGURES)
+
+
 def languages():
     table = [
         [corpus, name, *figures(measure(corpus, checker, only="hateful"))]
@@ -125,7 +129,7 @@ def review():
     show([[name, share(*n[:2]), share(*n[2:])] for name, *n in table], ["", "For review", "Errors among them"])
 
 
-TABLES = (claims, left_out, reasons, languages, review, disguised, planted)
+TABLES = (claims, left_out, reasons, comments, languages, review, disguised, planted)
 
 if __name__ == "__main__":
     os.environ |= {"FAIRSAY_WORKSPACE": sys.argv[1], "FAIRSAY_DATA": str(SHARED / "data")}
