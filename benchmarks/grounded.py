@@ -30,13 +30,7 @@ def grounded():
     file, copy = CheckerFile.read(DATA / "guard.json"), Path(os.environ["FAIRSAY_WORKSPACE"], "sentences.json")
     heads = {reason: head.model_copy(update={"base_rate": None}) for reason, head in file.reasons.items()}
     file.model_copy(update={"name": copy.stem, "reasons": heads}).write(copy)
-    fairsay.run(
-        study="grounded",
-        corpora="ragtruth",
-        limit=0,
-        checker=["guard", copy],
-        strategy=["new-words", "flag-everything"],
-    )
+    fairsay.run(study="grounded", checker=["guard", copy], strategy=["new-words", "flag-everything"])
     names = ("sentence_balanced_accuracy", "answer_f1", "character_f1")
     rows = [row for row in latest("grounded") if row["checker_id"]]
     table = [[f"`{row['strategy']}`", row["task"], row["n"], *(cell(row, name) for name in names)] for row in rows]
