@@ -32,8 +32,8 @@ def grounded():
     file.model_copy(update={"name": copy.stem, "reasons": heads}).write(copy)
     fairsay.run(study="grounded", checker=["guard", copy], strategy=["new-words", "flag-everything"])
     names = ("sentence_balanced_accuracy", "answer_f1", "character_f1")
-    rows = [row for row in latest("grounded") if row["checker_id"]]
-    table = [[f"`{row['strategy']}`", row["task"], row["n"], *(cell(row, name) for name in names)] for row in rows]
+    rows = [row for row in latest("grounded") if pd.notna(row["checker_id"])]  # The others are published figures.
+    table = [[f"`{row['strategy']}`", row["task"], int(row["n"]), *(cell(row, name) for name in names)] for row in rows]
     show(table, ["", "Task", "Answers", "Sentences: balanced accuracy", "Answers: F1", "Characters: F1"])
 
 
