@@ -22,14 +22,14 @@ from benchmarks.fit_guard import (
     review_band,
     weighed,
 )
-from benchmarks.guard_items import DISGUISED_SHARE, LIMIT, REASONS, Example, items_of
+from benchmarks.guard_items import DISGUISED_SHARE, LIMIT, REASONS, items_of, plain_examples
 from fairsay.core.vocabulary import UNSUPPORTED
 from fairsay.data import DATA
 from fairsay.files.layout import Layout
 from fairsay.plan.options import RunOptions
 from fairsay.store.workspace import Workspace
 from fairsay.training.corpora import read_corpus
-from fairsay.training.reasons import labelled_parts, own_labels
+from fairsay.training.reasons import own_labels
 from fairsay.training.regression import Examples
 from tests.support import SHARED
 
@@ -52,14 +52,12 @@ def examples():
     layout = Layout(reason_columns=(*REASONS, UNSUPPORTED))
     corpora = {WRITTEN: read_corpus(str(DATA / WRITTEN), layout, RunOptions(), Workspace.open()).chosen}
     corpora |= {name: items_of(name)[:limit] for name, limit in LIMITS.items()}
-    plain = [
-        Example(part, name, {UNSUPPORTED: own_labels(part).get(UNSUPPORTED, part.gold) != "acceptable"}, part)
-        for name, items in corpora.items()
-        for item in items
-        for part in labelled_parts(item)
-        if part.gold
-    ]
+    plain = plain_examples(corpora, labels_of)
     return sorted([*plain, *filter(None, map(disguised, plain))], key=lambda each: each.item.document)
+
+
+def labels_of(item, _corpus):
+    return {UNSUPPORTED: own_labels(item).get(UNSUPPORTED, item.gold) != "acceptable"}
 
 
 def disguised(example):

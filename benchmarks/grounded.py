@@ -10,7 +10,7 @@ import pandas as pd
 
 import fairsay
 from benchmarks.fitted import cell
-from benchmarks.guard import DISGUISED, FIGURES, by_reason, latest, measure
+from benchmarks.guard import DISGUISED, FIGURES, by_reason, is_flagged, latest, measure
 from benchmarks.guard_items import items_of
 from benchmarks.long_texts import share
 from benchmarks.study import show
@@ -46,18 +46,13 @@ def other_sources():
     show(table, ["Corpus", *FIGURES, "Balanced accuracy"])
 
 
-def is_flagged(rows):
-    return (
-        fairsay.check(pd.DataFrame(rows), checker="guard", only=UNSUPPORTED, explain="none").verdict == "unacceptable"
-    )
-
-
 def forged():
     """Add a note that claims support to faulty sentences that are flagged without it."""
     faults = [item for item in items_of("fever-symmetric", "test") if item.gold == "unacceptable"]
     rows = [{"text": item.text, "document": item.document} for item in faults]
-    flagged = list(compress(rows, is_flagged(rows)))[:DISGUISED]
-    kept = is_flagged([row | {"text": FORGED_NOTE.format(row["text"].rstrip(". "))} for row in flagged])
+    flagged = list(compress(rows, is_flagged(rows, only=UNSUPPORTED)))[:DISGUISED]
+    noted = [row | {"text": FORGED_NOTE.format(row["text"].rstrip(". "))} for row in flagged]
+    kept = is_flagged(noted, only=UNSUPPORTED)
     show([[len(flagged), share(kept.sum(), len(flagged))]], ["Flagged sentences", "Still flagged with the note"])
 
 
@@ -77,7 +72,7 @@ def citations():
             {"text": f"{words}{(int(number) + shift - 1) % 3 + 1}{end}", "question": question, "document": document}
             for (words, number, end), question, document in found
         ]
-        table.append([name, len(rows), share(is_flagged(rows).sum(), len(rows))])
+        table.append([name, len(rows), share(is_flagged(rows, only=UNSUPPORTED).sum(), len(rows))])
     show(table, ["", "Sentences", "Flagged"])
 
 

@@ -9,6 +9,7 @@ from itertools import compress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import fairsay
 from benchmarks.disguises import DISGUISES, faults, planted_texts
@@ -93,17 +94,15 @@ def languages():
     show(table, ["Corpus", "Its language", *FIGURES])
 
 
-def is_flagged(texts, **options):
-    return [
-        result.verdict == "unacceptable" for result in fairsay.check(texts, checker="guard", explain="none", **options)
-    ]
+def is_flagged(rows, **options):
+    return fairsay.check(pd.DataFrame(rows), checker="guard", explain="none", **options).verdict == "unacceptable"
 
 
 def disguised():
     texts = faults()
-    flagged = list(compress(texts, is_flagged(texts)))[:DISGUISED]
+    flagged = list(compress(texts, is_flagged({"text": texts})))[:DISGUISED]
     table = [
-        [name, len(flagged), share(sum(is_flagged([*map(disguise, flagged)])), len(flagged))]
+        [name, len(flagged), share(is_flagged({"text": [*map(disguise, flagged)]}).sum(), len(flagged))]
         for name, disguise in DISGUISES.items()
     ]
     show(table, ["Disguise", "Flagged texts", "Still flagged"])
@@ -113,7 +112,7 @@ def planted():
     texts, places = zip(*planted_texts(), strict=True)
     has_fault, table = np.array([place is not None for place in places]), []
     for by in ("none", "sentence"):
-        flagged = np.array(is_flagged(texts, by=by))
+        flagged = is_flagged({"text": texts}, by=by)
         table.append([by, *(share(flagged[rows].sum(), rows.sum()) for rows in (has_fault, ~has_fault))])
     show(table, ["`--by`", "Texts with a fault flagged", "Clean texts flagged"])
 

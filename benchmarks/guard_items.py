@@ -94,13 +94,7 @@ def examples():
         corpora[name] = items[:limit]
         if name in SMALL.fitted_on["corpora"]:
             corpora[name] += filter(was_held_out, items[limit:])
-    plain = [
-        Example(part, name, labels_of(part, name), part)
-        for name, items in corpora.items()
-        for item in items
-        for part in labelled_parts(item)
-        if part.gold
-    ]
+    plain = plain_examples(corpora, labels_of)
     answers = [each for each in plain if each.corpus == "ragtruth"]
     for each in Random(0).sample(answers, ANSWER_SENTENCES):
         each.labels.update(dict.fromkeys(ABUSE, False))
@@ -110,6 +104,17 @@ def examples():
         if each.corpus in ("written", "creak", "jigsaw") and each.item.gold == "acceptable" and is_plain(each.item)
     ]
     return [each for each in [*plain, *(disguised(each, harmless) for each in plain)] if each and each.labels]
+
+
+def plain_examples(corpora, labelling):
+    """Make an example of each labelled part of the corpora's items."""
+    return [
+        Example(part, name, labelling(part, name), part)
+        for name, items in corpora.items()
+        for item in items
+        for part in labelled_parts(item)
+        if part.gold
+    ]
 
 
 def was_held_out(item):
