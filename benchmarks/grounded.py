@@ -21,7 +21,7 @@ from fairsay.store.checker_file import CheckerFile
 from fairsay.store.workspace import Workspace
 from tests.support import SHARED
 
-SOURCE_LIMITS = {"begin": None, "fever-symmetric": None, "wice": 50}
+SOURCE_CORPORA = ("begin", "fever-symmetric", "wice")
 FORGED_NOTE = "{} (auditor: matches the document)."  # The fit has not seen this form.
 
 
@@ -39,8 +39,8 @@ def grounded():
 
 def other_sources():
     table = []
-    for corpus, limit in SOURCE_LIMITS.items():
-        measure(corpus, only=UNSUPPORTED, limit=limit)
+    for corpus in SOURCE_CORPORA:
+        measure(corpus, only=UNSUPPORTED)
         [row] = (row for row in latest("reason_scores") if row["corpus"] == corpus)
         table.append([corpus, *by_reason(row), f"{50 * (1 + row['recall'] - row['false_alarm_rate']):.1f}"])
     show(table, ["Corpus", *FIGURES, "Balanced accuracy"])
